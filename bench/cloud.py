@@ -13,7 +13,7 @@ import boto3
 from bench import slack_click, workload
 from bench.environments import ROOT
 from bench.servers import serving
-from tests.emulated_aws import create_resources
+from tests.support.emulated_aws import create_resources
 
 _SECRETS = {
     "OPENAI_API_KEY": "dummy",

@@ -9,20 +9,21 @@ import boto3
 from bench.agents import shop
 from bench.workload import Message
 from sayso.agent.agent import Agent
-from sayso.engine import keys, manage
-from sayso.engine.advance import advance
-from sayso.engine.decide import decide
-from sayso.engine.execute import execute
-from sayso.engine.objects import keys_under
-from sayso.engine.ports import ModelReply, ReplyCall
-from sayso.engine.start import start
-from sayso.engine.wake import wake
-from sayso.handlers import Handlers
-from sayso.local.backend import local_backend
-from sayso.run.policy import Actor
-from sayso.run.values import Usage
+from sayso.backends.local.backend import local_backend
+from sayso.core.calls.policy import Actor
+from sayso.core.values import Usage
+from sayso.deployment.settings import Settings
+from sayso.runtime.handlers import Handlers
 from sayso.schema import Decide, SendMessage, StartRun
-from sayso.settings import Settings
+from sayso.steps import manage
+from sayso.steps.advance import advance
+from sayso.steps.decide import decide
+from sayso.steps.execute import execute
+from sayso.steps.ports import ModelReply, ReplyCall
+from sayso.steps.start import start
+from sayso.steps.wake import wake
+from sayso.storage import keys
+from sayso.storage.blobs import keys_under
 
 _TEXT = "please check the late parcel and refund the order " * 7
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from slack_sdk.signature import SignatureVerifier
 
-from sayso.local.gateway import http_event
+from sayso.dev.gateway import http_event
 
 SIGNING_SECRET, CHANNEL, APPROVER = "dummy", "C1", "U1"
 

@@ -12,11 +12,11 @@ from bench import workload
 from bench.grown import grow
 from bench.meter import Meter
 from bench.slack_click import click_event
-from sayso.engine.notices import WAKE, Notice
-from sayso.handlers import SUBSCRIPTIONS, as_event
-from sayso.lambdas import EntryPoint
-from sayso.local.gateway import http_event
-from tests.emulated_aws import heard
+from sayso.core.notices import WAKE, Notice
+from sayso.dev.gateway import http_event
+from sayso.runtime.handlers import SUBSCRIPTIONS, as_event
+from sayso.runtime.lambdas import EntryPoint
+from tests.support.emulated_aws import heard
 
 CALLER = "arn:aws:iam::123456789012:user/app"
 

@@ -1,3 +1,3 @@
-from sayso.lambdas import EntryPoint
+from sayso.runtime.lambdas import EntryPoint
 
 handler = EntryPoint("approve")

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 from threading import Thread
 
 from sayso import Agent
-from sayso.local.server import DevServer
-from sayso.local.stack import LocalStack
+from sayso.dev.server import DevServer
+from sayso.dev.stack import LocalStack
 from sayso.script import call
 
 

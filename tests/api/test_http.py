@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from sayso import limits
-from sayso.local.gateway import http_event
+from sayso.core import limits
+from sayso.dev.gateway import http_event
 from sayso.web import api, approve
 
 START = {"agent": "payer", "message": "Pay."}

@@ -6,8 +6,8 @@ import pytest
 
 from sayso import Agent
 from sayso.client import Client
+from sayso.dev.gateway import forward
 from sayso.errors import Conflict
-from sayso.local.gateway import forward
 from sayso.script import Say, call
 
 LAMBDA_LIMIT = 6 * 2**20

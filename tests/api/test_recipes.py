@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from sayso.handlers import as_event
+from sayso.runtime.handlers import as_event
 from tests.cli.shell import wait_for
 
 

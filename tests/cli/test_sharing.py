@@ -11,7 +11,7 @@ from sayso.client import Client
 from sayso.errors import Conflict
 from sayso.script import call
 from tests.cli.shell import CLERK, EXAMPLES, PAY, wait_for
-from tests.model_server import serve_script
+from tests.support.model_server import serve_script
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 from queue import Queue
 from threading import Event, Thread
 
-from tests.template import load, variables
+from tests.support.template import load, variables
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,10 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from sayso import Agent
 from sayso.agent.catalog import load_agents
-from sayso.local.server import DevServer
-from sayso.local.stack import LocalStack
+from sayso.dev.server import DevServer
+from sayso.dev.stack import LocalStack
 from sayso.script import call
-from tests.approvers import ANN
+from tests.support.approvers import ANN
 
 pytestmark = pytest.mark.e2e
 expect.set_options(timeout=30_000)
@@ -85,7 +85,7 @@ def fits_the_width(page):
     return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_scenario_16_a_browser_that_only_looks_decides_nothing(page, server):
+def test_a_browser_that_only_looks_decides_nothing(page, server):
     start(page, "support", "Refund $120 of order A-1001")
     assert server.stack.workers.wait_until_idle(60)
     page.goto(server.url)

@@ -8,8 +8,8 @@ import pytest
 
 from sayso.formats.export import as_python
 from sayso.script import call
-from tests.histories import EVERYTHING, image, ran, shop, user
-from tests.model_server import serve_script
+from tests.support.histories import EVERYTHING, image, ran, shop, user
+from tests.support.model_server import serve_script
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(900)]
 

@@ -15,7 +15,7 @@ from sayso.cli import main
 from sayso.client import Client
 from tests.e2e.ministack import Stack, emulator, eventually
 from tests.e2e.more_agents import STEPS
-from tests.model_server import serve_script
+from tests.support.model_server import serve_script
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(900)]
 

@@ -8,7 +8,7 @@ import pytest
 from tests.processes import trials
 
 
-def test_scenario_05_a_real_kill_inside_a_tool_leaves_it_unknown(tmp_path):
+def test_a_real_kill_inside_a_tool_leaves_it_unknown(tmp_path):
     trials.kill_inside_a_tool(tmp_path)
 
 
@@ -19,7 +19,7 @@ def test_simultaneous_decisions_on_one_run_all_succeed(tmp_path):
 _OVERRUN = """
 from datetime import timedelta
 from threading import Event
-from sayso.clock import SystemClock
+from sayso.backends.clock import SystemClock
 
 timed_out = Event()
 

@@ -7,8 +7,8 @@ from datetime import timedelta
 from functools import cached_property
 
 from sayso import Agent, Approver, Call, Gate, ToolError
-from sayso.engine.ports import ModelError, ModelReply, ReplyCall
-from sayso.run.values import Failure, Usage
+from sayso.core.values import Failure, Usage
+from sayso.steps.ports import ModelError, ModelReply, ReplyCall
 from tests.simulation.ledger import ModelRequest, Proposal, Start, require
 
 FINANCE = ("ann", "bob", "cat")
@@ -136,10 +136,10 @@ class Model:
         timeline.wait(world.random.random() * min(timeout.total_seconds(), 5))
         if strikes("model overrun"):
             timeline.wait(timeout.total_seconds() + world.random.choice([0, 10, 200]))
-        if (may_pass := strikes("model error")) or strikes("model refusal"):
+        if (retryable := strikes("model error")) or strikes("model refusal"):
             request.has_failed = True
             pause = timedelta(seconds=world.random.choice([0, 0, 1, 90]))
-            raise ModelError(Failure(code="model_fault", message="No."), may_pass, pause)
+            raise ModelError(Failure(code="model_fault", message="No."), retryable, pause)
         calls = [self._propose(conversation, history, *call) for call in self.choose_calls(history)]
         return ModelReply(None if calls else "Done.", calls, "simulated", Usage(total_tokens=1))
 

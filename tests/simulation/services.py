@@ -3,9 +3,10 @@
 from itertools import count
 from math import ceil
 
-from sayso.engine.ports import DeliveryError, Listed, Stored
 from sayso.errors import Unavailable
-from sayso.handlers import SUBSCRIPTIONS
+from sayso.runtime.handlers import SUBSCRIPTIONS
+from sayso.steps.ports import DeliveryError
+from sayso.storage.ports import Listed, Stored
 from tests.simulation.ledger import Sight, require
 from tests.simulation.timeline import seconds
 
@@ -174,4 +175,4 @@ class Channel(Service):
                 raise self._failed(description)
             self.request(description, effect)
         except Unavailable as error:
-            raise DeliveryError(error.message, may_pass=True) from None
+            raise DeliveryError(error.message, retryable=True) from None

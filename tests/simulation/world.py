@@ -9,11 +9,11 @@ from math import inf
 from random import Random
 
 from sayso.deployment import Backend
+from sayso.deployment.settings import Settings
+from sayso.dev.gateway import forward
 from sayso.errors import Unavailable
-from sayso.handlers import Handlers, as_event
-from sayso.local.gateway import forward
+from sayso.runtime.handlers import Handlers, as_event
 from sayso.schema import PRINCIPAL_HEADER
-from sayso.settings import Settings
 from tests.simulation import checks
 from tests.simulation.agents import CURRENT, DEPLOYS, Model, Tools
 from tests.simulation.faults import Faults

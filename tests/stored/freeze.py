@@ -7,11 +7,11 @@ from contextlib import closing, suppress
 from pathlib import Path
 from unittest.mock import patch
 
-from sayso.engine import segments
 from sayso.errors import SetupError
-from sayso.run.head import FORMAT
-from tests.mishaps import Killed
+from sayso.storage import segments
+from sayso.storage.head import FORMAT
 from tests.stored.shop import PIN, Shop
+from tests.support.mishaps import Killed
 
 HISTORY = [{"role": "user", "content": "你好"}, {"role": "assistant", "content": "你好！"}]
 

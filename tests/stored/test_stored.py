@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sayso.run.head import FORMAT
+from sayso.storage.head import FORMAT
 from tests.stored.shop import PIN, Shop
 
 

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from sayso.agent.agent import Agent
     from sayso.agent.gate import Approver, Gate
     from sayso.agent.model import Model
-    from sayso.agent.tool import Call, ask_human
+    from sayso.tools.python import ask_human
+    from sayso.tools.tool import Call
 
 __all__ = ["Agent", "Approver", "Call", "Gate", "Model", "SaysoError", "ToolError", "ask_human"]
 
@@ -17,10 +18,10 @@ __all__ = ["Agent", "Approver", "Call", "Gate", "Model", "SaysoError", "ToolErro
 _HOMES = {
     "Agent": "agent.agent",
     "Approver": "agent.gate",
-    "Call": "agent.tool",
+    "Call": "tools.tool",
     "Gate": "agent.gate",
     "Model": "agent.model",
-    "ask_human": "agent.tool",
+    "ask_human": "tools.python",
 }
 
 

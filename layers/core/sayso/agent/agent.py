@@ -8,11 +8,12 @@ from pydantic import BaseModel
 
 from sayso.agent.gate import Gate, arguments_for
 from sayso.agent.model import Model
-from sayso.agent.tool import Call, Function, Tool, ask_human, functions_of, invoke, name_of
+from sayso.core.calls.policy import Person, Rule, Terms, bearer
+from sayso.core.masking import mask
+from sayso.core.values import Arguments
 from sayso.errors import NotFound, SetupError, ToolError
-from sayso.run.masking import mask
-from sayso.run.policy import Person, Rule, Terms, bearer
-from sayso.run.values import Arguments
+from sayso.tools.python import Function, FunctionTool, ask_human, functions_of, invoke, name_of
+from sayso.tools.tool import Call, Tool
 
 _NAME = re.compile(r"[\w.-]{1,64}")
 
@@ -86,7 +87,7 @@ class Agent:
             return Terms(gated=False)
         in_force = matching or gates  # A call that no gate matches may still be put to a person.
         rules = {gate.rule for gate in matching}
-        is_question = tool.function is ask_human
+        is_question = tool.runner == "person"
         if is_question and not rules:  # Policy can approve, but it cannot answer.
             rules = {Rule(approvers=_sole_approvers(gates))}
         return Terms(
@@ -117,7 +118,7 @@ class Agent:
         return list(dict.fromkeys(gate.preview for gate in gates if gate.preview))
 
     def _add_gate(self, gate: Gate) -> None:
-        for function in functions_of(gate.tool):
+        for function in _entries(gate.tool):
             tool = self._add_tool(function)
             gate.check(tool)
             self._gates.setdefault(tool.name, []).append(gate)
@@ -126,18 +127,20 @@ class Agent:
         if isinstance(entry, Gate):
             names = ", ".join(map(name_of, functions_of(entry.tool)))
             raise self._mistake(f"the Gate on {names} belongs in `gated`, not in `auto`.")
-        for function in functions_of(entry):
+        for function in _entries(entry):
             name = self._add_tool(function).name
             if name in self._gates:
                 raise self._mistake(f"tool {name} is listed as both `auto` and `gated`.")
             if function is ask_human:
                 raise self._mistake("tool ask_human waits for a person, so it belongs in `gated`.")
 
-    def _add_tool(self, function: Function) -> Tool:
+    def _add_tool(self, function: Function | Tool) -> Tool:
+        if isinstance(function, Tool):
+            return self.tools.setdefault(function.name, function)
         name = name_of(function)
         if name not in self.tools:
-            self.tools[name] = Tool(function)
-        elif self.tools[name].function != function:
+            self.tools[name] = FunctionTool(function)
+        elif getattr(self.tools[name], "function", None) != function:
             raise self._mistake(f"two different tools are named {name}.")
         return self.tools[name]
 
@@ -179,6 +182,10 @@ class Agent:
 
     def _mistake(self, problem: str) -> SetupError:
         return SetupError("bad_agent", f"Agent {self.name}: {problem}")
+
+
+def _entries(entry: object) -> Sequence[Function | Tool]:
+    return [entry] if isinstance(entry, Tool) else functions_of(entry)
 
 
 def _sole_approvers(gates: list[Gate]) -> tuple[Person, ...]:

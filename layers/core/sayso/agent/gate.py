@@ -9,10 +9,11 @@ from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any
 
-from sayso.agent.signature import BY_NAME
-from sayso.agent.tool import Function, Tool, ask_human, invoke
+from sayso.core.calls.policy import Person, Rule, aliases, is_shared_role
 from sayso.errors import SetupError
-from sayso.run.policy import Person, Rule, aliases, is_shared_role
+from sayso.tools.python import Function, invoke
+from sayso.tools.signature import BY_NAME
+from sayso.tools.tool import Tool
 
 LONGEST_TIME = timedelta(days=366)
 
@@ -126,7 +127,7 @@ class Gate:
         most = len({person.name for person in self.people}) if self.approvers else 1
         if type(self.quorum) is not int or not 1 <= self.quorum <= most:
             return f"a quorum of {self.quorum!r} can never be met. Name that many approvers."
-        if self.quorum > 1 and tool.function is ask_human:
+        if self.quorum > 1 and tool.runner == "person":
             return "the first answer settles a question, so it takes no quorum."
         shared = [person.name for person in self.people if is_shared_role(person.principal or "")]
         if self.quorum > 1 and shared:

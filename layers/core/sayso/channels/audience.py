@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from sayso.run.call import CallState
-from sayso.run.policy import Actor
-from sayso.settings import Settings
+from sayso.core.calls.policy import Actor
+from sayso.core.calls.state import CallState
+from sayso.deployment.settings import Settings
 
 WEBHOOK_READER = Actor(channel="slack_webhook", id="someone in the Slack channel")
 

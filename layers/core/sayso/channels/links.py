@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 from itsdangerous import BadData, URLSafeSerializer
 
+from sayso.core.calls.policy import Actor
+from sayso.core.calls.state import CallState
+from sayso.core.state import State
 from sayso.deployment import Deployment
-from sayso.engine.ports import DeliveryError
 from sayso.errors import NotFound, SetupError
-from sayso.run.call import CallState
-from sayso.run.policy import Actor
-from sayso.run.state import State
+from sayso.steps.ports import DeliveryError
 
 LIFETIME = timedelta(days=30)
 INBOX = "inbox"

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from markupsafe import Markup, escape
 
 from sayso.channels.summary import when
-from sayso.text import as_escape, visible
+from sayso.core.text import as_escape, visible
 
 
 @cache

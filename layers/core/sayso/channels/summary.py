@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from sayso.run import decisions
-from sayso.run import events as e
-from sayso.run.call import Asking, CallState
-from sayso.run.masking import mask
-from sayso.run.policy import Actor
-from sayso.run.state import State
-from sayso.run.values import Json
-from sayso.text import shorten
+from sayso.core import events as e
+from sayso.core.calls import decisions
+from sayso.core.calls.policy import Actor
+from sayso.core.calls.state import Asking, CallState
+from sayso.core.masking import mask
+from sayso.core.state import State
+from sayso.core.text import shorten
+from sayso.core.values import Json
 
 Tone = Literal["waiting", "good", "bad", "plain"]
 

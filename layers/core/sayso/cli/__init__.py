@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
+from sayso.core.text import visible
 from sayso.errors import SaysoError
-from sayso.text import visible
 
 _INTERRUPTED = 130
 

@@ -12,8 +12,8 @@ from sayso.cli import output
 from sayso.cli.dates import span_of, zone_named
 from sayso.cli.options import json_option
 from sayso.cli.target import Target, with_target
+from sayso.core.text import shorten, visible
 from sayso.schema import AuditEntry
-from sayso.text import shorten, visible
 
 # Where a spreadsheet may begin a formula. In much of the world a semicolon also ends a cell.
 _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[-=+@－＝＋＠])""")

@@ -17,8 +17,8 @@ from sayso.cli.options import (
     state_option,
 )
 from sayso.cli.target import Target, local_target, with_target
+from sayso.core.events import Choice
 from sayso.errors import BadRequest, Conflict, Forbidden, TooLarge
-from sayso.run.events import Choice
 from sayso.schema import CallView, RunView
 
 _DEMOS = {

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from sayso.text import visible
+from sayso.core.text import visible
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}

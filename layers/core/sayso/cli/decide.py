@@ -10,12 +10,12 @@ from sayso.cli import output, prompts, views
 from sayso.cli.options import JsonObject, run_argument
 from sayso.cli.runs import reports_run
 from sayso.cli.target import Target, with_target
+from sayso.core.events import Choice
+from sayso.core.validation import refuse_unseen_rounding
+from sayso.core.values import Json
 from sayso.errors import BadRequest, Conflict
 from sayso.formats.entries import parsed
-from sayso.run.events import Choice
-from sayso.run.values import Json
 from sayso.schema import CallView, RunView
-from sayso.validation import refuse_unseen_rounding
 
 _EPILOG = (
     "CALL may be left out when just one call of RUN waits. "

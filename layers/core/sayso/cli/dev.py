@@ -9,9 +9,9 @@ from cachetools import LRUCache
 
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, agents_option, show_requests_option, state_option
-from sayso.engine.heads import Run
-from sayso.engine.notices import Notice
-from sayso.local.homes import Homes
+from sayso.core.notices import Notice
+from sayso.dev.homes import Homes
+from sayso.storage.heads import Run
 
 _LOCAL_APPROVER = "approver@example.com"
 
@@ -33,8 +33,8 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
     Mail is not sent: it is kept in the state folder, and shown in a browser inbox.
     """
     from sayso.cli.workspace import Workspace
-    from sayso.local.server import DevServer
-    from sayso.local.stack import LocalStack
+    from sayso.dev.server import DevServer
+    from sayso.dev.stack import LocalStack
 
     with output.logging_to_stderr(), ExitStack() as cleanup:
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import click
 
-from sayso.checkup import CHECKS, Finding, examine
 from sayso.cli import output
 from sayso.cli.options import json_option
 from sayso.cli.target import Target, with_target
+from sayso.runtime.doctor import CHECKS, Finding, examine
 
 _STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
 
@@ -33,8 +33,8 @@ def doctor(target: Target, as_json: bool) -> None:
 
 def _findings(target: Target) -> Iterator[Finding]:
     if target.stack_name:
-        from sayso.aws.checkup import examine_stack
         from sayso.client.aws import stack_outputs
+        from sayso.runtime.stack_doctor import examine_stack
 
         yield from examine_stack(target.stack_name, stack_outputs(target.stack_name))
     elif target.local:

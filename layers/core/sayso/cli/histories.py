@@ -10,10 +10,10 @@ from sayso.cli.options import context_option, requester_option, run_argument
 from sayso.cli.runs import reports_run
 from sayso.cli.target import Target, with_target
 from sayso.client import Client
+from sayso.core.values import Message
 from sayso.errors import BadRequest, Conflict
 from sayso.formats.export import WRITERS, first_turns, unanswered, with_outcome_unknown
 from sayso.formats.files import messages_in
-from sayso.run.values import Message
 from sayso.schema import RunView
 
 _MOST_READS = 5

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 from pydantic_core import from_json
 
-from sayso.run.values import Json
-from sayso.validation import refuse_unseen_rounding
+from sayso.core.validation import refuse_unseen_rounding
+from sayso.core.values import Json
 
 DEFAULT_STATE = Path(".sayso")
 DEFAULT_PORT = 8750

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 from pydantic_core import to_json
 
-from sayso.text import escape_hidden, visible
+from sayso.core.text import escape_hidden, visible
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -22,8 +22,8 @@ from sayso.cli.options import (
     state_option,
 )
 from sayso.client import Client
+from sayso.core.events import Choice
 from sayso.errors import Forbidden
-from sayso.run.events import Choice
 from sayso.schema import CallView, RunView
 
 if TYPE_CHECKING:

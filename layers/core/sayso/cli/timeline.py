@@ -6,10 +6,10 @@ from typing import get_args
 
 from sayso.cli import views
 from sayso.cli.output import field, json_text, local_time, say
-from sayso.run.events import Outcome
-from sayso.run.values import Message
+from sayso.core.events import Outcome
+from sayso.core.text import content_text
+from sayso.core.values import Message
 from sayso.schema import AuditEntry, DecisionView, RunView
-from sayso.text import content_text
 
 _SPEAKERS = {"user": ("user", "bold"), "assistant": ("agent", "bold green")}
 _TROUBLE = ("interrupted", "undelivered", "late_result")

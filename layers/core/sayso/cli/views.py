@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from sayso.cli.output import field, json_text, local_time, say
-from sayso.run.events import Choice
+from sayso.core.events import Choice
+from sayso.core.text import shorten, visible
 from sayso.schema import CallView, DecisionView, RunView
-from sayso.text import shorten, visible
 
 Command = Callable[..., str]
 """Writes the command line that runs some words against the same target."""

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT
-from sayso.engine.heads import Run
-from sayso.engine.notices import WAKE, Notice, due_work
-from sayso.engine.ports import Models
+from sayso.core.notices import WAKE, Notice, due_work
+from sayso.dev.homes import overwrite, path_from, path_to
+from sayso.dev.stack import LocalStack
 from sayso.errors import SaysoError, SetupError
-from sayso.handlers import as_event
-from sayso.local.homes import overwrite, path_from, path_to
-from sayso.local.stack import LocalStack
+from sayso.runtime.handlers import as_event
+from sayso.steps.ports import Models
+from sayso.storage.heads import Run
 
 if TYPE_CHECKING:
     from sayso.agent.agent import Agent

@@ -12,9 +12,9 @@ from pydantic import JsonValue
 
 from sayso.client.connection import Connection
 from sayso.client.transport import HttpTransport
+from sayso.core.events import Choice
+from sayso.core.values import Json, Message
 from sayso.errors import Conflict, Unavailable, no_such_run
-from sayso.run.events import Choice
-from sayso.run.values import Json, Message
 from sayso.schema import ID_PATTERN, AuditEntry, CallView, RunSummary, RunView, new_run_id
 
 if TYPE_CHECKING:

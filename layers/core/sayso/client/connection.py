@@ -9,8 +9,9 @@ from urllib.parse import quote, urlencode
 from pydantic import ValidationError
 from pydantic_core import PydanticSerializationError, from_json, to_json
 
-from sayso import errors, limits
+from sayso import errors
 from sayso.client.transport import HttpTransport, Transport
+from sayso.core import limits
 from sayso.errors import BadRequest, NotFound, SaysoError, Unavailable
 from sayso.schema import PRINCIPAL_HEADER, ErrorView
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from sayso.core.values import Message
 from sayso.errors import BadRequest
 from sayso.formats.entries import DATA_URL, Part, text_part
 from sayso.formats.semantic_kernel import IMAGE_DETAIL
-from sayso.run.values import Message
 
 Item = dict[str, Any]
 

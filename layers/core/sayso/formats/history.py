@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from sayso import limits, providers
 from sayso.agent.agent import Agent
-from sayso.engine.ports import ModelReply, ReplyCall
-from sayso.engine.start import History, OpenTurn
+from sayso.core import limits, providers
+from sayso.core.values import MASK, META, Json, Message, Usage
 from sayso.errors import BadRequest, NotFound, TooLarge
 from sayso.formats import openai_chat, semantic_kernel
 from sayso.formats.entries import Entry, ImportedCall, parsed
@@ -16,7 +15,8 @@ from sayso.formats.files import messages_in, refuse_repeated_keys
 from sayso.formats.masks import masked_by_type
 from sayso.formats.names import fit_arguments, tool_for
 from sayso.formats.pairing import pair
-from sayso.run.values import MASK, META, Json, Message, Usage
+from sayso.steps.ports import ModelReply, ReplyCall
+from sayso.steps.start import History, OpenTurn
 
 MOST_SECRETS = 200  # Each is looked for in all that leaves the run, for as long as it lives.
 

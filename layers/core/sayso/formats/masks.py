@@ -6,14 +6,17 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel, JsonValue
 
-from sayso.agent.arguments import SECRET_TYPES
-from sayso.agent.signature import alternatives, holds, parameters_of
-from sayso.agent.tool import Tool
-from sayso.run.values import MASK, Json
+from sayso.core.values import MASK, Json
+from sayso.tools.arguments.writing import SECRET_TYPES
+from sayso.tools.python import FunctionTool
+from sayso.tools.signature import alternatives, holds, parameters_of
+from sayso.tools.tool import Tool
 
 
 def masked_by_type(tool: Tool, arguments: Json) -> Json:
     """A value is shown only if its type says that it is no secret: some may have been put back."""
+    if not isinstance(tool, FunctionTool):
+        return arguments  # Only a Python type can mark a secret.
     return _members(arguments, {p.name: p.annotation for p in parameters_of(tool.function)})
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sayso import limits
+from sayso.core import limits
 from sayso.formats.entries import Entry, ImportedCall, ImportedResult
 from sayso.formats.fields import fold, quoted, refusal
 

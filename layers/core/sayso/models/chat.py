@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from sayso.core.providers import as_author
+from sayso.core.values import META, Message
 from sayso.models.loose import Fields, fields, objects, string, text_of
 from sayso.models.prompt import Prompt
 from sayso.models.replies import Draft, DraftCall, Ending
-from sayso.providers import as_author
-from sayso.run.values import META, Message
 
 PATH = "/chat/completions"
 

@@ -9,9 +9,11 @@ import httpx2
 from pydantic_core import to_json
 
 from sayso.agent.agent import Agent
-from sayso.agent.tool import Function
+from sayso.core.masking import mask
+from sayso.core.text import shorten
+from sayso.core.values import Failure, Message
 from sayso.deployment import SecretName
-from sayso.engine.ports import ModelError, ModelReply
+from sayso.deployment.settings import Settings
 from sayso.models import chat, responses
 from sayso.models.connection import Answer, Connection
 from sayso.models.credentials import Credentials, how_to_set_a_key
@@ -21,10 +23,8 @@ from sayso.models.loose import fields, objects, parse
 from sayso.models.plain import might_cure, plain
 from sayso.models.prompt import Prompt
 from sayso.models.replies import accept, estimate_usage, read_usage
-from sayso.run.masking import mask
-from sayso.run.values import Failure, Message
-from sayso.settings import Settings
-from sayso.text import shorten
+from sayso.steps.ports import ModelError, ModelReply
+from sayso.tools.python import Function
 
 _APIS = {"chat": chat, "responses": responses}
 _LONGEST_MESSAGE = 1000
@@ -73,7 +73,7 @@ class OpenAIModels:
             if is_plain or not might_cure(error.failure):
                 raise
             self._wants_plain.add(endpoint.provider)
-            raise replace(error, may_pass=True) from None
+            raise replace(error, retryable=True) from None
 
     def _exchange(
         self,
@@ -106,7 +106,7 @@ def _read(answer: Answer, prompt: Prompt, request: bytes) -> ModelReply:
     if not reply:
         kind = answer.headers.get("content-type", "no content type")
         problem = f"The reply is not a JSON object ({kind}). Check the base URL."
-        raise fault("model_bad_reply", problem, may_pass=True)
+        raise fault("model_bad_reply", problem, retryable=True)
     draft = _APIS[prompt.endpoint.api].read(reply)
     if error := reply.get("error") or draft.error:
         raise reported_fault(error, answer.headers)

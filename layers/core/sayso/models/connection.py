@@ -9,11 +9,11 @@ from urllib.parse import parse_qsl
 import httpx2
 import openai
 
-from sayso import limits
-from sayso.engine.ports import ModelError
+from sayso.core import limits
 from sayso.errors import SetupError
 from sayso.models.endpoint import Server
 from sayso.models.faults import fault
+from sayso.steps.ports import ModelError
 
 _BRIEF_SECONDS = 10  # For connecting, and for reading an error.
 _ESSENTIAL_HEADERS = {"Accept", "Content-Type", "User-Agent"}
@@ -76,9 +76,9 @@ class Connection:
         is_slow = isinstance(cause, httpx2.TimeoutException | TimeoutError)
         if is_slow and not isinstance(cause, httpx2.ConnectTimeout):
             problem = f"{address} did not finish its reply within {seconds:.3g} seconds."
-            return fault("model_timeout", problem, may_pass=True)
+            return fault("model_timeout", problem, retryable=True)
         problem = f"The connection to {address} failed ({type(cause).__name__}: {cause})."
-        return fault("model_unavailable", problem, may_pass=True)
+        return fault("model_unavailable", problem, retryable=True)
 
 
 def _client(server: Server, transport: httpx2.BaseTransport | None, has_key: bool) -> openai.OpenAI:

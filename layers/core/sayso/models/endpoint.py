@@ -7,8 +7,8 @@ from urllib.parse import urlsplit
 
 from sayso.agent.agent import Agent
 from sayso.agent.model import Api
+from sayso.deployment.settings import Settings
 from sayso.errors import SetupError
-from sayso.settings import Settings
 
 SCRIPTED = "scripted"
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 
-from sayso.engine.ports import ModelError
+from sayso.core.values import Failure, Usage
 from sayso.models.loose import Fields, fields, objects, parse, string
-from sayso.run.values import Failure, Usage
+from sayso.steps.ports import ModelError
 
 _LONGEST_WAIT = timedelta(days=1)
 
@@ -34,9 +34,9 @@ _SUMMARIES = {
 
 
 def fault(
-    code: str, message: str, *, may_pass: bool = False, usage: Usage | None = None
+    code: str, message: str, *, retryable: bool = False, usage: Usage | None = None
 ) -> ModelError:
-    return ModelError(Failure(code=code, message=message), may_pass, usage=usage)
+    return ModelError(Failure(code=code, message=message), retryable, usage=usage)
 
 
 def http_fault(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
@@ -64,10 +64,10 @@ def _classify(status: int, error: Fields, headers: Mapping[str, str], sign: str)
     # What servers say of a wrong key tends to quote a part of it.
     is_about_key = code == "model_auth" and status != 403
     quote = f"{sign}: {said}" if said and not is_about_key else sign
-    may_pass = code in ("model_rate_limited", "model_unavailable")
+    retryable = code in ("model_rate_limited", "model_unavailable")
     return ModelError(
         Failure(code=code, message=f"{_SUMMARIES[code]} ({string(quote)})"),
-        may_pass and headers.get("x-should-retry") != "false",
+        retryable and headers.get("x-should-retry") != "false",
         _retry_after(headers),
     )
 

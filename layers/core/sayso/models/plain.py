@@ -6,8 +6,8 @@ Others are spared this, since some models lose their way when their call ids are
 import re
 from collections.abc import Iterator, Sequence
 
-from sayso.providers import PLAIN_ID, plain_id
-from sayso.run.values import Failure, Message
+from sayso.core.providers import PLAIN_ID, plain_id
+from sayso.core.values import Failure, Message
 
 _COMPLAINT = re.compile(r"role '?user'? after role|call[_ ]id\b|tool_calls\[\d+\]\.id", re.I)
 _BRIDGE = {"role": "assistant", "content": "I have the results."}

@@ -10,10 +10,10 @@ from pydantic import BaseModel, PydanticUserError
 from pydantic_core import to_json
 
 from sayso.agent.agent import Agent
+from sayso.core.values import Message
 from sayso.errors import SetupError
 from sayso.models.endpoint import Endpoint
 from sayso.models.loose import Fields, text_of
-from sayso.run.values import Message
 
 
 @dataclass(frozen=True)

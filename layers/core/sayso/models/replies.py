@@ -9,14 +9,14 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from sayso import limits
-from sayso.engine.ports import ModelReply, ReplyCall
+from sayso.core import limits
+from sayso.core.providers import LONGEST_TOOL_NAME, TOOL_NAME, plain_id
+from sayso.core.values import Usage
 from sayso.errors import TooLarge
 from sayso.models.faults import fault
 from sayso.models.loose import Fields, string
 from sayso.models.prompt import Prompt
-from sayso.providers import LONGEST_TOOL_NAME, TOOL_NAME, plain_id
-from sayso.run.values import Usage
+from sayso.steps.ports import ModelReply, ReplyCall
 
 _NUMBERED_ID = re.compile(r"(.+:)[0-9]+")
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
@@ -48,7 +48,7 @@ class Draft:
 def accept(draft: Draft, prompt: Prompt, model: object, usage: Usage) -> ModelReply:
     """Calls are taken only from a reply that is whole, whatever else it claims."""
     if draft.ending == "broken":
-        raise fault("model_unavailable", "The server gave no finished reply.", may_pass=True)
+        raise fault("model_unavailable", "The server gave no finished reply.", retryable=True)
     if draft.ending == "filtered":
         problem = "The provider's content filter stopped the reply."
         raise fault("content_filtered", problem, usage=usage)

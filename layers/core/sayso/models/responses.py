@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from sayso.core.values import META, Message
 from sayso.models.loose import Fields, fields, objects, string, text_of
 from sayso.models.prompt import Prompt
 from sayso.models.replies import Draft, DraftCall, Ending
-from sayso.run.values import META, Message
 
 PATH = "/responses"
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ConfigDict, RootModel
 
-from sayso.agent.arguments import write
+from sayso.core.values import Json, Message
 from sayso.models.loose import Fields, text_of
-from sayso.run.values import Json, Message
+from sayso.tools.arguments.writing import write
 
 _JSON_TYPES = {
     str: "string",

@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
-from sayso.run.events import Choice, Outcome
-from sayso.run.values import Json
+from sayso.core.events import Choice, Outcome
+from sayso.core.values import Json
 from sayso.schema.views import View
 
 AuditEvent = (

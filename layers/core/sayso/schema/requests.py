@@ -12,9 +12,9 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError, core_schema, to_json
 
-from sayso import limits
-from sayso.run.events import Choice
-from sayso.run.values import Json, Shape
+from sayso.core import limits
+from sayso.core.events import Choice
+from sayso.core.values import Frozen, Json
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"
 PRINCIPAL_HEADER = "x-sayso-principal"
@@ -40,7 +40,7 @@ Text = Annotated[str, StringConstraints(pattern=r"\S"), _expecting("text that is
 _History = Annotated[str | list[Any] | dict[str, Any], _expecting("a list, an object or text")]
 
 
-class StartRun(Shape):
+class StartRun(Frozen):
     agent: Name
     message: Text | None = None
     messages: _History | None = None
@@ -64,7 +64,7 @@ class StartRun(Shape):
         return self
 
 
-class SendMessage(Shape):
+class SendMessage(Frozen):
     message: Text
     id: Id | None = None
     """Makes the request safe to repeat."""
@@ -75,7 +75,7 @@ class SendMessage(Shape):
         return self
 
 
-class Decide(Shape):
+class Decide(Frozen):
     run_id: Id
     call_id: Id
     decision: Choice

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from sayso.run.events import Choice, Outcome
-from sayso.run.state import Status
-from sayso.run.values import Json, Shape
+from sayso.core.events import Choice, Outcome
+from sayso.core.state import Status
+from sayso.core.values import Frozen, Json
 
 
-class View(Shape):
+class View(Frozen):
     # An older client has to read a newer stack's replies.
     model_config = ConfigDict(extra="ignore")
 
@@ -24,6 +24,8 @@ class UsageView(View):
     prompt_tokens: int
     completion_tokens: int
     total_tokens: int
+    cached_tokens: int = 0
+    reasoning_tokens: int = 0
 
 
 class DecisionView(View):

@@ -3,9 +3,9 @@
 from collections import deque
 from collections.abc import Sequence
 
+from sayso.core.text import visible
 from sayso.models.script import Line, Request, Script
 from sayso.testing.strict import objections
-from sayso.text import visible
 
 _LONGEST_QUOTE = 500
 

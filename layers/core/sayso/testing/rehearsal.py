@@ -15,17 +15,18 @@ from pydantic import JsonValue
 from sayso.agent.agent import Agent
 from sayso.agent.gate import Approver
 from sayso.agent.model import Api
-from sayso.agent.tool import Function, invoke, name_of
-from sayso.engine.read import call_view
+from sayso.core.calls.policy import Actor
+from sayso.core.events import Choice
+from sayso.core.state import Status
+from sayso.core.values import Arguments, Message
 from sayso.models.script import Line, Request, Script, as_json
 from sayso.models.scripted import scripted_transport
-from sayso.run.events import Choice
-from sayso.run.policy import Actor
-from sayso.run.state import Status
-from sayso.run.values import Message
 from sayso.schema import AuditEntry, CallView, FailureView, RunView
 from sayso.testing.model import ScriptedModel, ScriptError
 from sayso.testing.stack import SteppedStack
+from sayso.tools.python import Function, name_of
+from sayso.tools.tool import Call
+from sayso.views.runs import call_view
 
 __tracebackhide__ = True  # So pytest points at the line of the test.
 
@@ -115,14 +116,14 @@ class Rehearsal:
         healthy = self._agent.tool(tool if isinstance(tool, str) else name_of(tool))
         tools = self._agent.tools
 
-        def crashing(**arguments: object) -> None:
+        def crashing(arguments: Arguments, call: Call) -> None:
             tools[healthy.name] = healthy
             if after_effect:
-                invoke(healthy.function, arguments)
+                healthy.run(arguments, call)
             raise RuntimeError("The test crashed this tool.")
 
         tools[healthy.name] = copy(healthy)
-        tools[healthy.name].function = crashing
+        vars(tools[healthy.name])["run"] = crashing
 
     @property
     def view(self) -> RunView:

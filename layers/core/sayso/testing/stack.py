@@ -12,19 +12,19 @@ import httpx2
 
 from sayso.agent.agent import Agent
 from sayso.agent.catalog import by_name
+from sayso.backends.local.backend import local_backend
 from sayso.client import Client
-from sayso.engine.decide import decide
-from sayso.engine.notices import WAKE, Notice
-from sayso.engine.read import call_view
-from sayso.handlers import SUBSCRIPTIONS, Handlers, as_event
-from sayso.local.backend import local_backend
-from sayso.local.gateway import Answer, forward
+from sayso.core.calls.policy import Actor
+from sayso.core.notices import WAKE, Notice
+from sayso.deployment.settings import Settings
+from sayso.dev.gateway import Answer, forward
+from sayso.http.app import validated
 from sayso.models.client import OpenAIModels
-from sayso.run.policy import Actor
+from sayso.runtime.handlers import SUBSCRIPTIONS, Handlers, as_event
 from sayso.schema import PRINCIPAL_HEADER, Decide
-from sayso.settings import Settings
+from sayso.steps.decide import decide
 from sayso.testing.clock import ManualClock
-from sayso.web.app import validated
+from sayso.views.runs import call_view
 
 
 class JsonAnswer(NamedTuple):

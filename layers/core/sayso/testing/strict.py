@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from sayso.core.conversation.transcript import is_json_object
+from sayso.core.values import Message
 from sayso.models.script import Request
-from sayso.run.transcript import is_json_object
-from sayso.run.values import Message
 
 _TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MOST_TOOLS = 128

@@ -7,10 +7,12 @@ from urllib.parse import unquote
 
 from pydantic import BaseModel
 
-from sayso.engine import audit, manage, read
 from sayso.errors import BadRequest, no_such_run
+from sayso.http.app import Reply, Request, Route, json_reply, validated
 from sayso.schema import ID_PATTERN, SendMessage, StartRun
-from sayso.web.app import Reply, Request, Route, json_reply, validated
+from sayso.steps import manage
+from sayso.views import audit
+from sayso.views import runs as read
 from sayso.web.direct import start_from
 
 

@@ -3,15 +3,15 @@
 Each imports what it alone needs, because a cold start counts against Slack's three seconds.
 """
 
-from sayso.engine.decide import decide
-from sayso.run.policy import Actor
+from sayso.core.calls.policy import Actor
+from sayso.core.validation import refuse_unseen_rounding
+from sayso.http.app import Reply, Request, Route, json_reply
 from sayso.schema import Decide
-from sayso.validation import refuse_unseen_rounding
-from sayso.web.app import Reply, Request, Route, json_reply
+from sayso.steps.decide import decide
 
 
 def post_decision(request: Request) -> Reply:
-    from sayso.engine.read import call_view
+    from sayso.views.runs import call_view
 
     engine, actor = request.deployment.engine, Actor(channel="api", id=request.caller)
     decision = request.json(Decide)
@@ -28,7 +28,7 @@ def review_page(request: Request) -> Reply:
 
 
 def slack_interaction(request: Request) -> Reply:
-    from sayso.web.slack import answer
+    from sayso.channels.slack.routes import answer
 
     return answer(request)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sayso.engine.engine import Engine
-from sayso.engine.heads import Run
-from sayso.run.masking import mask_message
-from sayso.run.values import Message
-from sayso.text import content_text, shorten
+from sayso.core.masking import mask_message
+from sayso.core.text import content_text, shorten
+from sayso.core.values import Message
+from sayso.steps.engine import Engine
+from sayso.storage.heads import Run
 
 _MOST_MESSAGES = 16
 _LONGEST_WORDS = 4000

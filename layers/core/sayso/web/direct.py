@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
+from sayso.core.values import Frozen
 from sayso.deployment import Deployment
-from sayso.engine.heads import Run
-from sayso.engine.start import start
-from sayso.run.values import Shape
+from sayso.http.app import validated
 from sayso.schema.requests import Id, StartRun
-from sayso.web.app import validated
+from sayso.steps.start import start
+from sayso.storage.heads import Run
 
 _INVOKER = "lambda:InvokeFunction"  # Lambda does not tell a function who invoked it.
 
 
-class _ExistingRun(Shape):
+class _ExistingRun(Frozen):
     run_id: Id
 
 

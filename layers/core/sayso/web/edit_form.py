@@ -13,10 +13,10 @@ from typing import Any, Literal
 from pydantic import JsonValue
 from pydantic_core import from_json
 
+from sayso.core.text import visible, visible_json
+from sayso.core.validation import refuse_unseen_rounding
+from sayso.core.values import Json, fingerprint
 from sayso.errors import BadRequest, InvalidFields
-from sayso.run.values import Json, fingerprint
-from sayso.text import visible, visible_json
-from sayso.validation import refuse_unseen_rounding
 
 Schema = Mapping[str, Any]
 Kind = Literal["line", "text", "number", "choice", "secret", "json"]

@@ -12,9 +12,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from sayso import schema
+from sayso.http.app import Route
 from sayso.schema import AuditPage
 from sayso.web import api, approve
-from sayso.web.app import Route
 
 _Object = dict[str, Any]
 

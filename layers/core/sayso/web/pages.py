@@ -14,10 +14,10 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from sayso.channels.rendering import templates
+from sayso.core.text import visible_json
+from sayso.core.values import Json
 from sayso.errors import SaysoError
-from sayso.run.values import Json
-from sayso.text import visible_json
-from sayso.web.app import Reply
+from sayso.http.app import Reply
 
 HTML = "text/html; charset=utf-8"
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from sayso.channels.audience import awaiting_others, is_listed
 from sayso.channels.links import INBOX, Link, read_link
 from sayso.channels.summary import Summary, asking_with, name_of, summarize
-from sayso.engine.decide import decide
-from sayso.engine.heads import Run
-from sayso.engine.read import call_view
+from sayso.core.calls import notifications
+from sayso.core.calls.decisions import MOVED_ON, admit, was_asked
+from sayso.core.calls.state import CallState
+from sayso.core.text import shorten
 from sayso.errors import BadRequest, Forbidden, InvalidFields, SaysoError, no_such_run
-from sayso.run import announcements
-from sayso.run.call import CallState
-from sayso.run.decisions import MOVED_ON, admit, was_asked
+from sayso.http.app import Reply, Request, validated
 from sayso.schema import Decide
-from sayso.text import shorten
-from sayso.web.app import Reply, Request, validated
+from sayso.steps.decide import decide
+from sayso.storage.heads import Run
+from sayso.views.runs import call_view
 from sayso.web.conversation import recent_conversation
 from sayso.web.edit_form import EditForm
 from sayso.web.pages import error_page, notice, page, read_form, see_other
@@ -186,7 +186,7 @@ def _expired(visit: _Visit, *, renew: bool) -> Reply:
     can_renew = was_sent and visit.call.awaits_person and not (visit.refusal or visit.has_voted)
     if can_renew and renew:
         runs = visit.request.deployment.engine.runs
-        runs.accept(visit.run, lambda state: announcements.ask_again(state, visit.call.id))
+        runs.accept(visit.run, lambda state: notifications.ask_again(state, visit.call.id))
         text = "Look for the newest message about this request. At most one is sent each hour."
         return notice(200, "A new link has been sent", text)
     if can_renew:

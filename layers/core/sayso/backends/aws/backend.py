@@ -1,0 +1,43 @@
+"""The AWS back end, from the variables that the template sets."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from sayso.backends.aws.bus import AwsBus
+from sayso.backends.aws.clients import Clients
+from sayso.backends.aws.mail import aws_mailer
+from sayso.backends.aws.secrets import Secrets
+from sayso.backends.aws.store import S3Store
+from sayso.backends.clock import SystemClock
+from sayso.deployment import Backend
+from sayso.deployment.settings import Settings
+from sayso.errors import SetupError
+
+# Scheduler's precision. It also outlasts any HTTP request, so no wake-up overtakes its commit.
+PACE = timedelta(minutes=1)
+
+
+def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
+    def required(name: str) -> str:
+        if not environ.get(name):
+            raise SetupError("bad_setting", f"{name} is not set. The template sets it.")
+        return environ[name]
+
+    clients = Clients()
+    clock = SystemClock(exit_on_timeout="AWS_LAMBDA_RUNTIME_API" in environ)
+    bus = AwsBus(
+        clients,
+        clock,
+        topic_arn=required("SAYSO_TOPIC_ARN"),
+        schedule_group=required("SAYSO_SCHEDULE_GROUP"),
+        wake_queue_arn=required("SAYSO_WAKE_QUEUE_ARN"),
+        scheduler_role_arn=required("SAYSO_SCHEDULER_ROLE_ARN"),
+    )
+    return Backend(
+        store=S3Store(clients, required("SAYSO_BUCKET")),
+        bus=bus,
+        clock=clock,
+        pace=PACE,
+        secret=Secrets(clients, environ).get,
+        mailer=lambda: aws_mailer(clients, settings, environ),
+    )

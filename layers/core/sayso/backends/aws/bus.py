@@ -1,0 +1,66 @@
+"""The bus on SNS, with wake-ups as one-time schedules that deliver to SQS."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from botocore.exceptions import ClientError
+
+from sayso.backends.aws.clients import Clients, error_code, reaching
+from sayso.core.notices import Notice
+from sayso.core.values import fingerprint
+from sayso.errors import Unavailable
+from sayso.storage.ports import Clock
+
+_BATCH = 10
+_CLOCK_SKEW = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class AwsBus:
+    clients: Clients
+    clock: Clock
+    topic_arn: str
+    schedule_group: str
+    wake_queue_arn: str
+    scheduler_role_arn: str
+
+    def publish(self, notices: Sequence[Notice]) -> None:
+        failed = 0
+        for first in range(0, len(notices), _BATCH):
+            batch = enumerate(notices[first : first + _BATCH])
+            entries = [{"Id": str(number), "Message": notice.to_json()} for number, notice in batch]
+            with reaching("SNS"):
+                reply = self.clients["sns"].publish_batch(
+                    TopicArn=self.topic_arn, PublishBatchRequestEntries=entries
+                )
+            failed += len(reply.get("Failed", ()))  # These come with a 200.
+        if failed:
+            raise Unavailable("aws_error", f"SNS refused {failed} of {len(notices)} notices.")
+
+    def publish_at(self, notice: Notice, time: datetime) -> None:
+        """Named by run and minute, so that a run's chains of wake-ups merge into one."""
+        # The minute must surely lie ahead: a schedule that has fired may still hold its name.
+        minute = _next_minute(max(time, self.clock.now() + _CLOCK_SKEW))
+        with reaching("Scheduler"):
+            try:
+                self.clients["scheduler"].create_schedule(
+                    GroupName=self.schedule_group,
+                    Name=f"{fingerprint(notice.run_id)}-{minute:%Y%m%dT%H%M}",
+                    ScheduleExpression=f"at({minute:%Y-%m-%dT%H:%M:%S})",
+                    FlexibleTimeWindow={"Mode": "OFF"},
+                    ActionAfterCompletion="DELETE",
+                    Target={
+                        "Arn": self.wake_queue_arn,
+                        "RoleArn": self.scheduler_role_arn,
+                        "Input": notice.to_json(),
+                    },
+                )
+            except ClientError as error:
+                if error_code(error) != "ConflictException":
+                    raise
+
+
+def _next_minute(time: datetime) -> datetime:
+    start = time.replace(second=0, microsecond=0)
+    return start if start == time else start + timedelta(minutes=1)

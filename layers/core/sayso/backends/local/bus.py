@@ -1,0 +1,64 @@
+"""The bus on one machine. Notices die with their process, and wake-ups outlive it in SQLite."""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sayso.backends.local.database import Database
+from sayso.core.notices import Notice
+from sayso.storage.ports import Clock
+
+_SECONDS_HIDDEN = 5
+_MOST_TRIES = 10
+
+
+class WakeUp(NamedTuple):
+    run_id: str
+    due: float
+
+
+class LocalBus:
+    def __init__(self, database: Database, clock: Clock) -> None:
+        self.subscribers: list[Callable[[Notice], None]] = []
+        self._run = database.run
+        self._clock = clock
+        # What kept failing gets a new chance with each process, which may be a newer Sayso.
+        self._run("UPDATE wakeups SET visible_at = due, tries = 0 WHERE tries > 1")
+
+    def publish(self, notices: Sequence[Notice]) -> None:
+        for notice in notices:
+            for subscriber in self.subscribers:
+                subscriber(notice)
+
+    def publish_at(self, notice: Notice, time: datetime) -> None:
+        due = math.ceil(time.timestamp() * 2) / 2  # Rounded, so that a run's chains merge.
+        self._run("INSERT OR IGNORE INTO wakeups VALUES (?, ?, ?, 0)", notice.run_id, due, due)
+
+    def take_due(self, limit: int, run_id: str | None = None) -> list[WakeUp]:
+        """As with SQS, a wake-up is hidden for a while, and returns unless it is `done`.
+
+        It is hidden twice as long each time, and in the end set aside.
+        """
+        now = self._clock.now().timestamp()
+        rows = self._run(
+            "UPDATE wakeups SET tries = tries + 1,"
+            " visible_at = CASE WHEN tries + 1 < ? THEN ? + (? << tries) END"
+            " WHERE rowid IN (SELECT rowid FROM wakeups"
+            " WHERE visible_at <= ? AND run_id = coalesce(?, run_id) ORDER BY visible_at LIMIT ?)"
+            " RETURNING run_id, due",
+            _MOST_TRIES,
+            now,
+            _SECONDS_HIDDEN,
+            now,
+            run_id,
+            limit,
+        )
+        return [WakeUp(*row) for row in rows]
+
+    def next_due(self) -> datetime | None:
+        ((soonest,),) = self._run("SELECT min(visible_at) FROM wakeups")
+        return datetime.fromtimestamp(soonest, UTC) if soonest else None
+
+    def done(self, wake_up: WakeUp) -> None:
+        self._run("DELETE FROM wakeups WHERE run_id = ? AND due = ?", *wake_up)

@@ -1,0 +1,1 @@
+"""Asking in Slack, and taking the decisions that come back."""

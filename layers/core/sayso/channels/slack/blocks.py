@@ -1,0 +1,190 @@
+"""A call in Block Kit. Only our own words are ever `mrkdwn`: all other text is `plain_text`."""
+
+import html
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sayso.channels.summary import Summary, Verdict, when
+from sayso.core.text import unlinked, visible, visible_json
+
+Block = dict[str, Any]
+
+# A section holds 3,000 characters. A message has been seen to fail at about 11,000 in all.
+_SECTION = 2900
+_HEADLINE = 1500
+_LINE = 300
+_MOST_VERDICTS = 4
+_MOST_MENTIONS = 20
+_LONGEST_COMMENT = 2000
+_ICONS = {"waiting": ":raised_hand:", "good": ":white_check_mark:", "bad": ":x:", "plain": ":zzz:"}
+_CUT = "This is cut to fit in Slack. Review shows it in full."
+
+
+class Ticket(NamedTuple):
+    """What a button or a dialog carries: the one asking that it can answer."""
+
+    run_id: str
+    call_id: str
+    digest: str
+
+    def __str__(self) -> str:
+        return " ".join(self)
+
+
+def app_message(summary: Summary, ticket: Ticket, mentions: Sequence[str]) -> dict[str, Any]:
+    blocks, is_cut = _describe(summary)
+    if summary.choices:
+        if mentions:
+            users = " ".join(f"<@{_escape(user.upper())}>" for user in mentions[:_MOST_MENTIONS])
+            blocks.append(_context(_markup(f"Approvers: {users}")))
+        buttons = [_button(ticket, *button) for button in _buttons(summary, is_cut=is_cut)]
+        blocks.append({"type": "actions", "elements": buttons})
+    return _message(summary, blocks)
+
+
+def link_message(summary: Summary, url: str) -> dict[str, Any]:
+    blocks, _ = _describe(summary)
+    link = f"*<{_escape(url)}|Review and decide>* (anyone in this channel can)"
+    return _message(summary, [*blocks, _section(_markup(link))])
+
+
+def private_link(url: str) -> dict[str, Any]:
+    text = f"*<{_escape(url)}|Open the review page>*\nThis link acts as you, so do not share it."
+    return {"text": "Your link to the review page", "blocks": [_section(_markup(text))]}
+
+
+def private_note(text: str) -> dict[str, Any]:
+    return {"text": _notification(text), "blocks": [_section(_plain(text, _SECTION))]}
+
+
+def dialog(summary: Summary, choice: str, metadata: str) -> Block:
+    """Asks for the reason of a `reject`, or for the answer of a `respond`."""
+    is_answer = choice == "respond"
+    box = {"type": "plain_text_input", "action_id": "text", "multiline": True}
+    field = {
+        "type": "input",
+        "block_id": "text",
+        "optional": not is_answer,
+        "label": _plain("Your answer" if is_answer else "Reason"),
+        "hint": _plain("The agent reads this."),
+        "element": box | {"max_length": _LONGEST_COMMENT},
+    }
+    verb = _plain("Answer" if is_answer else "Reject")
+    return {
+        "type": "modal",
+        "callback_id": choice,
+        "private_metadata": metadata,
+        "title": verb,
+        "submit": verb,
+        "close": _plain("Cancel"),
+        "blocks": [_section(_plain(summary.headline, _HEADLINE, keep_lines=True)), field],
+    }
+
+
+def refusal_dialog(text: str) -> Block:
+    blocks = [_section(_plain(text, _SECTION))]
+    return {"type": "modal", "title": _plain("Not recorded"), "blocks": blocks}
+
+
+def _describe(summary: Summary) -> tuple[list[Block], bool]:
+    """The blocks that tell of a call, and whether any of what is to be approved is left out."""
+    lines = [f"{visible(name)}: {visible_json(value)}" for name, value in summary.arguments.items()]
+    parts = [(summary.headline, _HEADLINE), ("\n".join(lines) or "No arguments", _SECTION)]
+    headline, arguments = (_plain(text, most, keep_lines=True) for text, most in parts)
+    is_cut = any(not _fits(_escape(visible(text, keep_lines=True)), most) for text, most in parts)
+    tool = " ".join([f"{summary.tool}:", *summary.description.split()]).rstrip(":")
+    origin = _plain(f"Asked by {summary.requester}, through the {summary.agent} agent")
+    deadline = [_markup(f"Expires {_date(summary.deadline)}")] if summary.deadline else []
+    blocks = [
+        _section(headline),
+        _section(_markup(_standing(summary))),
+        *(_section(_plain(note)) for note in summary.notes),
+        *([] if summary.is_only_a_question else [_context(_plain(tool)), _section(arguments)]),
+        *([_section(_markup(f":scissors: _{_CUT}_"))] if is_cut and summary.choices else []),
+        _context(origin, *deadline),
+        *(_context(*_verdict(verdict)) for verdict in summary.verdicts[-_MOST_VERDICTS:]),
+    ]
+    return blocks, is_cut
+
+
+def _standing(summary: Summary) -> str:
+    icon = ":warning:" if summary.status == "unknown" else _ICONS[summary.tone]
+    parts = [f"{icon} *{summary.standing}*"]
+    parts += [f"{summary.progress} approvals"] if summary.progress else []
+    return " · ".join(parts + (["still waiting"] if summary.is_reminder else []))
+
+
+def _buttons(summary: Summary, *, is_cut: bool) -> Iterator[tuple[str, str, str | None]]:
+    if summary.status == "unknown":  # Settling it takes more care than one press.
+        yield "review", "Review and settle", "primary"
+        return
+    if is_cut:
+        yield "review", "Review", "primary"
+    elif summary.status == "question":
+        yield "respond", "Answer", "primary"
+    else:
+        yield "approve", "Approve", "primary"
+    yield "reject", "Reject", "danger"
+    if not is_cut:
+        yield "review", "Review", None
+
+
+def _button(ticket: Ticket, action: str, label: str, style: str | None) -> Block:
+    button = {"type": "button", "action_id": action, "text": _plain(label), "value": str(ticket)}
+    return button | ({"style": style} if style else {})
+
+
+def _verdict(verdict: Verdict) -> Iterator[Block]:
+    if verdict.actor.channel == "slack":
+        yield _markup(f"<@{_escape(verdict.actor.id)}> {verdict.did}")
+    else:
+        yield _plain(f"{verdict.who} {verdict.did}")
+    if verdict.comment:
+        yield _plain(f"“{verdict.comment}”")
+
+
+def _message(summary: Summary, blocks: list[Block]) -> dict[str, Any]:
+    return {"text": _notification(f"{summary.standing}: {summary.headline}"), "blocks": blocks}
+
+
+def _notification(text: str) -> str:
+    """Slack reads a message's own `text` as markup, and looks for links in it."""
+    return _fit(_escape(unlinked(visible(text.replace("\n", " ")))), _LINE)
+
+
+def _plain(text: str, most: int = _LINE, *, keep_lines: bool = False) -> Block:
+    shown = _escape(visible(text, keep_lines=keep_lines))
+    return {"type": "plain_text", "text": _fit(shown, most), "emoji": False}
+
+
+def _fit(text: str, most: int) -> str:
+    if _fits(text, most):
+        return text
+    return text.encode("utf-16-le")[: 2 * most].decode("utf-16-le", errors="ignore") + "…"
+
+
+def _fits(text: str, most: int) -> bool:
+    """Slack may count a character outside the basic plane as two."""
+    return len(text.encode("utf-16-le")) <= 2 * most
+
+
+def _escape(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def _markup(text: str) -> Block:
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def _date(time: datetime) -> str:
+    """Shown in each reader's own time zone."""
+    return f"<!date^{int(time.timestamp())}^{{date_short_pretty}} at {{time}}|{when(time)}>"
+
+
+def _section(text: Block) -> Block:
+    return {"type": "section", "text": text}
+
+
+def _context(*elements: Block) -> Block:
+    return {"type": "context", "elements": list(elements)}

@@ -1,0 +1,136 @@
+"""Slack: an app's messages with buttons, or a link posted through an incoming webhook.
+
+The deployment's approvers are asked in the channel. A gate's own approvers each get a direct
+message, so that nobody else sees the call.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sayso.channels.audience import WEBHOOK_READER, distinct, is_open_channel, named_addresses
+from sayso.channels.links import review_url
+from sayso.channels.slack import blocks
+from sayso.channels.summary import summarize
+from sayso.core.calls.state import CallState
+from sayso.core.events import Delivery
+from sayso.core.state import State
+from sayso.deployment import Deployment, SecretName
+from sayso.deployment.settings import Settings
+from sayso.errors import Unavailable
+from sayso.steps.ports import DeliveryError
+
+_UNSET_CHANNEL = "channel"
+_CHANNEL_ID = re.compile(r"[CGD][A-Z0-9_]+")
+_USER_ID = re.compile(r"[UW][A-Z0-9_]+", re.IGNORECASE)
+# Slack would otherwise fetch an address that the model wrote, before anyone has approved.
+_NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
+
+
+@dataclass
+class SlackApp:
+    deployment: Deployment
+    name: str = "slack"
+
+    def recipients(self, call: CallState) -> Sequence[str]:
+        people = distinct(user.upper() for user in named_addresses(call, "slack"))
+        if call.panel.admits_deployment and self._is_meant_for_the_channel():
+            return [self._channel, *people]
+        return people
+
+    def send(self, run: State, call: CallState, recipient: str) -> str:
+        assert call.asking
+        if recipient == self._channel:
+            check_channel(self.deployment.settings)
+        message = self._message(run, call, call.asking.digest, recipient)
+        posted = self._request("chat.postMessage", channel=recipient, **message, **_NO_UNFURLING)
+        return f"{posted['channel']} {posted['ts']}"
+
+    def update(self, run: State, call: CallState, delivery: Delivery) -> None:
+        channel, ts = str(delivery.handle).split()
+        message = self._message(run, call, delivery.digest, delivery.recipient)
+        self._request("chat.update", channel=channel, ts=ts, **message)
+
+    @property
+    def _channel(self) -> str:
+        return self.deployment.settings.slack_channel or _UNSET_CHANNEL
+
+    def _is_meant_for_the_channel(self) -> bool:
+        settings = self.deployment.settings
+        if uses_webhook(self.deployment):
+            return False
+        if settings.slack_channel or settings.slack_approvers:
+            return True
+        # A token alone serves direct messages, and is a mistake only if nobody else would hear.
+        return not settings.approver_emails and _has(self.deployment, "SLACK_BOT_TOKEN")
+
+    def _message(self, run: State, call: CallState, digest: str, recipient: str) -> dict[str, Any]:
+        settings = self.deployment.settings
+        summary = summarize(run, call, self.deployment.backend.clock.now(), digest)
+        is_for_listed = recipient == self._channel and not is_open_channel(settings)
+        return blocks.app_message(
+            summary,
+            ticket=blocks.Ticket(run.origin.id, call.id, digest),
+            mentions=settings.slack_approvers if is_for_listed else (),
+        )
+
+    def _request(self, method: str, **body: object) -> Any:
+        from sayso.channels.slack import api  # A team on email alone never needs slack_sdk.
+
+        return api.request(self.deployment, method, body)
+
+
+@dataclass
+class SlackWebhook:
+    """Its link is the same for every reader, so it never asks about a gate's own approvals."""
+
+    deployment: Deployment
+    name: str = "slack_webhook"
+
+    def recipients(self, call: CallState) -> Sequence[str]:
+        return ["channel"] if call.panel.admits_deployment and uses_webhook(self.deployment) else []
+
+    def send(self, run: State, call: CallState, recipient: str) -> None:  # noqa: ARG002
+        from sayso.channels.slack import api
+
+        webhook = self.deployment.backend.secret("SLACK_WEBHOOK_URL") or ""
+        check_webhook(self.deployment.settings)
+        summary = summarize(run, call, self.deployment.backend.clock.now())
+        url = review_url(self.deployment, run, call, WEBHOOK_READER)
+        api.post_to_webhook(webhook, blocks.link_message(summary, url) | _NO_UNFURLING)
+
+    def update(self, run: State, call: CallState, delivery: Delivery) -> None:
+        """A webhook cannot change what it posted. The link shows the call as it is now."""
+
+
+def check_channel(settings: Settings) -> None:
+    if not settings.slack_channel:
+        raise DeliveryError("SAYSO_SLACK_CHANNEL is not set.")
+    if not _CHANNEL_ID.fullmatch(settings.slack_channel):
+        raise DeliveryError("SAYSO_SLACK_CHANNEL must be the channel's id, such as C0123ABCD.")
+    users = settings.slack_approvers
+    if not (is_open_channel(settings) or (users and all(map(_USER_ID.fullmatch, users)))):
+        raise DeliveryError(
+            "SAYSO_SLACK_APPROVERS must be member ids, such as U0123ABCD, or only `channel`."
+        )
+
+
+def check_webhook(settings: Settings) -> None:
+    if not is_open_channel(settings):
+        raise DeliveryError(
+            "Everyone in the channel could use a webhook's link. "
+            "Set SAYSO_SLACK_APPROVERS=channel to allow that, or use the Slack app."
+        )
+
+
+def uses_webhook(deployment: Deployment) -> bool:
+    has_app = bool(deployment.settings.slack_channel) and _has(deployment, "SLACK_BOT_TOKEN")
+    return not has_app and _has(deployment, "SLACK_WEBHOOK_URL")
+
+
+def _has(deployment: Deployment, secret: SecretName) -> bool:
+    try:
+        return bool(deployment.backend.secret(secret))
+    except Unavailable:
+        return True  # There is one to fetch. Sending will say why it cannot be, and try again.

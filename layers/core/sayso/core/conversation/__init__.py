@@ -1,0 +1,1 @@
+"""A model's turns, and the messages that it reads."""

@@ -1,0 +1,50 @@
+"""What the rules against loops and repeats remember, from one user message to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from sayso.core.calls.state import CallState
+from sayso.core.values import fingerprint, union
+
+
+@dataclass(frozen=True)
+class Exchange:
+    start: int = 0
+    steps: int = 0
+    corrections: int = 0
+    unasked_tools: tuple[str, ...] = ()
+    """The tool of each gated call that policy approved."""
+
+    imported_tools: tuple[str, ...] = ()
+    """Called where the history came from, which does not say who approved or edited what."""
+
+    proposed_hashes: tuple[str, ...] = ()
+    rejected_hashes: tuple[str, ...] = ()
+    last_turn_hash: str = ""
+    streak: int = 0
+    """How many turns running made the calls of `last_turn_hash` and got its results."""
+
+    def after_turn(self, calls: Sequence[CallState]) -> Self:
+        turn = fingerprint(*sorted(set(map(_with_result, calls))))
+        streak = self.streak + 1 if turn == self.last_turn_hash else 1
+        return replace(self.remembering(calls), last_turn_hash=turn, streak=streak)
+
+    def remembering(self, calls: Sequence[CallState]) -> Self:
+        gated = [call for call in calls if call.terms.gated]
+        rejected = [call for call in gated if call.status == "rejected"]
+        return replace(
+            self,
+            proposed_hashes=union(self.proposed_hashes, _fingerprints(gated)),
+            rejected_hashes=union(self.rejected_hashes, _fingerprints(rejected)),
+        )
+
+
+def _fingerprints(calls: Sequence[CallState]) -> list[str]:
+    return [mark for call in calls for mark in call.fingerprints]
+
+
+def _with_result(call: CallState) -> str:
+    # A repeat of a rejected call is refused in other words, and is still the same result.
+    result = call.result if call.status != "rejected" else None
+    return f"{call.fingerprints[0]} {call.status} {result and (result.blob or result.text)}"

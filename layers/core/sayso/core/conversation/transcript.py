@@ -1,0 +1,74 @@
+"""What the model reads: events written out as chat messages."""
+
+import json
+
+from pydantic import JsonValue
+from pydantic_core import from_json
+
+from sayso.core.calls.state import CallState
+from sayso.core.events import ModelReplied, Proposal
+from sayso.core.values import META, Json, Message
+
+
+def user_message(text: str) -> Message:
+    return {"role": "user", "content": text}
+
+
+def assistant_message(reply: ModelReplied) -> Message:
+    message: Message = {"role": "assistant", "content": reply.text}
+    if reply.calls:
+        message["tool_calls"] = [_tool_call(call) for call in reply.calls]
+    masked = {c.wire_id: c.arguments.masked for c in reply.calls if c.arguments.masked is not None}
+    details = {
+        "model": reply.model,
+        "usage": reply.usage.counts,
+        "provider": reply.provider,
+        "native": reply.native,
+        "masked": masked,
+    }
+    message[META] = {name: value for name, value in details.items() if value}
+    return message
+
+
+def tool_message(call: CallState) -> Message:
+    assert call.result is not None
+    content = "\n\n".join([call.result.text or "(no output)", *_notes(call)])
+    message: Message = {"role": "tool", "tool_call_id": call.proposal.wire_id, "content": content}
+    if call.result.blob:
+        message[META] = {"blob": call.result.blob, "excerpt": len(call.result.text)}
+    return message
+
+
+def as_text(value: JsonValue) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def is_json_object(text: str) -> bool:
+    """As a strict server judges it: with no NaN and no lone surrogate."""
+    try:
+        return isinstance(from_json(text, allow_inf_nan=False), dict)
+    except ValueError:
+        return False
+
+
+def _tool_call(call: Proposal) -> Json:
+    # Some servers refuse every later request once the history holds broken arguments.
+    arguments = call.raw if is_json_object(call.raw) else "{}"
+    return {
+        "id": call.wire_id,
+        "type": "function",
+        "function": {"name": call.tool, "arguments": arguments},
+    }
+
+
+def _notes(call: CallState) -> list[str]:
+    notes = []
+    if call.arguments != call.proposal.arguments:
+        notes.append(f"An approver changed the arguments to: {as_text(call.arguments.shown)}")
+    if call.status == "answered" and not call.terms.is_question:
+        how = "after the tool was interrupted" if call.may_have_run else "and the tool did not run"
+        notes.append(f"A person gave this result, {how}.")
+    if call.status == "failed" and call.may_have_run:
+        notes.append("An interrupted attempt at this call may have taken effect.")
+    comments = [d.reason for d in call.decisions if d.reason and d.choice != "reject"]
+    return notes + [f"Comment from an approver: {comment}" for comment in comments]

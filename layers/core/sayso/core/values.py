@@ -1,0 +1,117 @@
+"""Small immutable values that events are made of."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+Json = dict[str, JsonValue]
+
+Message = dict[str, Any]
+"""One message in OpenAI chat form. What only Sayso needs to know of it sits under `META`."""
+
+Runner = Literal["worker", "outside", "agent", "person"]
+"""Who runs a tool: the tools' function, whoever claims the call, a sub-agent, or nobody."""
+
+META = "sayso"
+MASK = "**********"
+
+_T = TypeVar("_T")
+
+
+class Frozen(BaseModel):
+    # Building a schema is start-up time, so each function builds only those that it uses.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+def fingerprint(*parts: JsonValue) -> str:
+    """Equal for equal values, whatever the order of their keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def union(known: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
+    """Keeps the order, so what was known stays a prefix."""
+    return tuple(dict.fromkeys([*known, *more]))
+
+
+def fork(state: _T) -> _T:
+    """A copy with lists and dicts of its own, which still hold the same items."""
+    twin = object.__new__(type(state))
+    twin.__dict__ = {
+        name: value.copy() if type(value) in (list, dict) else value
+        for name, value in vars(state).items()
+    }
+    return twin
+
+
+class Usage(Frozen):
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    total_tokens: int = 0
+    cached_tokens: int | None = None
+    """Of the prompt's. Like the next, it is None unless the provider says."""
+
+    reasoning_tokens: int | None = None
+    """Of the completion's."""
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {name: count for name, count in vars(self).items() if count is not None}
+
+    def __add__(self, other: Self) -> "Usage":
+        totals = Counter(self.counts)
+        totals.update(other.counts)
+        return Usage(**totals)
+
+
+class Failure(Frozen):
+    code: str
+    message: str
+
+
+class Arguments(Frozen):
+    """The one validated, defaulted value that policy, display and execution all use."""
+
+    value: Json
+    masked: Json | None = None
+    secrets: tuple[str, ...] = ()
+    meanings: tuple[str, ...] = ()
+    """Fingerprints that other spellings share, such as 40.00 and 40. Empty if that of `value` does.
+
+    The first leaves out the defaults, since one such as a request's id is new each time.
+    """
+
+    @property
+    def shown(self) -> Json:
+        return self.value if self.masked is None else self.masked
+
+    def fingerprints_for(self, tool: str) -> list[str]:
+        """Two calls that would do the same have one of these in common."""
+        return [fingerprint(tool, each) for each in self.meanings or [fingerprint(self.value)]]
+
+
+class Result(Frozen):
+    text: str
+    """The whole result, or only its beginning when `blob` names the object that holds it all."""
+
+    blob: str | None = None
+
+
+class Origin(Frozen):
+    """What is fixed when a run starts."""
+
+    id: str
+    incarnation: str
+    """Random, and part of every key and link, so that a reused id inherits nothing."""
+
+    agent: str
+    requester: str
+    context: Json
+    request: str
+    """A fingerprint of the request, which tells a repeat of it from another use of the id."""
+
+    def idempotency_key(self, call_id: str) -> str:
+        return fingerprint(self.incarnation, call_id)

@@ -1,0 +1,47 @@
+"""Where Sayso runs: what AWS and a laptop each provide, and all of it put together."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, NamedTuple, Protocol
+
+from sayso.deployment.settings import Settings
+from sayso.steps.engine import Engine
+from sayso.storage.ports import Bus, Clock, Store
+
+SecretName = Literal[
+    "OPENAI_API_KEY",
+    "SLACK_BOT_TOKEN",
+    "SLACK_SIGNING_SECRET",
+    "SLACK_WEBHOOK_URL",
+    "SAYSO_LINK_KEY",
+]
+
+
+class Mail(NamedTuple):
+    to: str
+    subject: str
+    text: str
+    html: str
+
+
+class Mailer(Protocol):
+    def send(self, mail: Mail) -> None:
+        """Hand over one mail, or raise `DeliveryError`."""
+
+
+@dataclass(frozen=True)
+class Backend:
+    store: Store
+    bus: Bus
+    clock: Clock
+    pace: timedelta
+    secret: Callable[[SecretName], str | None]
+    mailer: Callable[[], Mailer]
+
+
+@dataclass(frozen=True)
+class Deployment:
+    settings: Settings
+    backend: Backend
+    engine: Engine

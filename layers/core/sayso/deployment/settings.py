@@ -1,0 +1,53 @@
+"""A deployment's settings. Secrets are not among them: a `Backend` fetches those when needed."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+
+from sayso.core.validation import invalid_fields
+from sayso.core.values import Frozen
+from sayso.errors import SetupError
+
+
+def _split(text: str) -> list[str]:
+    return list(dict.fromkeys(item.strip() for item in text.split(",") if item.strip()))
+
+
+CommaList = Annotated[tuple[str, ...], BeforeValidator(_split)]
+Seconds = Annotated[float, Field(gt=0, le=870)]  # Lambda stops at 900, and recording takes time.
+AnyCase = BeforeValidator(str.lower)
+
+
+class Settings(Frozen):
+    """Each field is the environment variable `SAYSO_<FIELD>`, unless it names another."""
+
+    model_config = ConfigDict(extra="ignore", alias_generator=lambda name: f"SAYSO_{name.upper()}")
+
+    backend: Annotated[Literal["aws", "local"], AnyCase] = "aws"
+    agents: Path = Path("/opt/python/agents.py")
+    state: Path = Path(".sayso")
+    public_url: str | None = None
+
+    base_url: str | None = Field(None, alias="OPENAI_BASE_URL")
+    model: str | None = None
+    model_api: Annotated[Literal["chat", "responses"], AnyCase] | None = None
+    model_timeout: Seconds = 120
+    tool_timeout: Seconds = 60
+
+    approver_emails: CommaList = ()
+    sender_email: str | None = None
+    slack_channel: str | None = None
+    slack_approvers: CommaList = ()
+    slack_api_url: str = "https://slack.com/api/"
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> Self:
+        # A template passes an empty string for each parameter that was left out.
+        given = {name: value.strip() for name, value in environ.items() if value.strip()}
+        try:
+            return cls.model_validate(given)
+        except ValidationError as error:
+            problem = invalid_fields("bad_setting", "settings", error)
+            raise SetupError(problem.code, problem.message) from None

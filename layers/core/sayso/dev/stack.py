@@ -1,0 +1,123 @@
+"""A whole deployment inside one process."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from sayso.backends.local.backend import local_backend
+from sayso.backends.local.store import GuardedStore
+from sayso.core import timers
+from sayso.core.calls import attempts
+from sayso.core.notices import Notice, due_work
+from sayso.core.state import Events, State
+from sayso.core.timing import GRACE
+from sayso.core.values import Failure
+from sayso.deployment.settings import Settings
+from sayso.dev.gateway import Answer, forward
+from sayso.dev.homes import Homes
+from sayso.dev.workers import WorkerClock, Workers
+from sayso.errors import Unavailable
+from sayso.runtime.handlers import Handlers, as_event
+from sayso.steps.ports import Models
+from sayso.storage import keys
+from sayso.storage.blobs import keys_under
+from sayso.storage.head import Head
+from sayso.storage.heads import Run
+from sayso.views.runs import readable
+
+if TYPE_CHECKING:
+    from sayso.agent.agent import Agent
+
+_SECONDS_BETWEEN_LOOKS = 0.2
+_NEED_AGENTS = ("advance", "worker")
+_STILL_RUNNING = Failure(
+    code="tool_timeout", message="The tool timed out and may still be running, so it was not rerun."
+)
+
+
+class LocalStack:
+    def __init__(
+        self,
+        environ: Mapping[str, str],
+        agents: Callable[[], Mapping[str, "Agent"]] | None = None,
+        models: Callable[[], Models] | None = None,
+    ) -> None:
+        self.settings = Settings.of(environ)
+        self.backend = local_backend(self.settings, environ, WorkerClock())
+        self.handlers = Handlers(self.settings, self.backend, agents=agents, models=models)
+        self.workers = Workers(self._invoke, self.backend.bus)
+        self.engine = self.handlers.engine
+        self.homes = Homes(self.engine, self.settings, environ)
+        self.on_foreign_run: Callable[[Run], None] = lambda _run: None
+        """Told of work that is due, but that only another process may do."""
+
+        self.on_fault: Callable[[BaseException], None] = lambda _error: None
+        """Told when a function fails in a way that will not pass by itself."""
+
+        # All input comes by HTTP, so whichever way it takes, it meets this one check.
+        guarded = replace(self.backend, store=GuardedStore(self.backend.store, self._admit))
+        self._front = Handlers(self.settings, guarded, agents=self.engine.agents)
+        self._front.engine.retry_lock = self.engine.retry_lock
+        self._front.engine.runs.heads = self.engine.runs.heads.through(guarded.store)
+
+    def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Answer:
+        return forward(self._front, method, target, headers, body)
+
+    def pick_up(self) -> None:
+        """Arm a wake-up for each run that is not at rest, in case its own was lost."""
+        engine = self.engine
+        for key in keys_under(engine.store, keys.RUNS):
+            run, now = readable(engine, keys.run_id_of(key)), engine.clock.now()
+            if run and (due := timers.next_wake(run.state, now, engine.timing)):
+                engine.runs.arm(run.origin.id, now if run.state.is_busy else due)
+
+    def settle(self) -> None:
+        """Wait until no worker is at work. One that hangs outside a tool is given up on."""
+        timing, began = self.engine.timing, self.engine.clock.now()
+        longest = max(timing.model_timeout, timing.tool_timeout, timing.delivery_timeout) + GRACE
+        while not self.workers.wait_until_idle(_SECONDS_BETWEEN_LOOKS):
+            runs = [readable(self.engine, run_id) for run_id in self.workers.runs_in_hand()]
+            states, now = [run.state for run in runs if run], self.engine.clock.now()
+            if runs and not any(s.is_busy and now < max(s.now, began) + longest for s in states):
+                return
+
+    def close(self) -> None:
+        """Take no more work, and finish what has begun, so that no tool is cut short."""
+        self.workers.stop()
+        self.settle()
+
+    def _admit(self, key: str, body: bytes, version: str | None) -> None:
+        if not (key.startswith(keys.RUNS) and self.homes.agents_file):
+            return
+        if version is None:
+            self.homes.adopt(Head.model_validate_json(body).origin)
+        elif run := self._front.engine.runs.find(keys.run_id_of(key)):
+            self.homes.admit(run)
+
+    def _invoke(self, function: str, notice: Notice) -> None:
+        try:
+            if function not in _NEED_AGENTS or self._may_start(notice):
+                getattr(self.handlers, function)(as_event(notice))
+        except BaseException as error:
+            if not isinstance(error, Unavailable):
+                self.on_fault(error)
+            raise
+
+    def _may_start(self, notice: Notice) -> bool:
+        if not (run := self.engine.runs.find(notice.run_id)):
+            return False
+        if not self.homes.is_here(run):
+            self.on_foreign_run(run)
+            return False
+        if notice.call_id:
+            run = self.engine.runs.commit(run, partial(self._forgo_rerun, notice)).run
+        return notice in due_work(run.state, self.engine.clock.now())
+
+    def _forgo_rerun(self, notice: Notice, state: State) -> Events:
+        """No thread can be stopped, here or in another process, so a person is asked instead."""
+        call = state.calls.get(notice.call_id or "")
+        if call and call.status == "approved" and call.reruns:
+            has_timed_out = call.error is not None and call.error.code == _STILL_RUNNING.code
+            if has_timed_out or self.workers.is_in_tool(notice):
+                yield from attempts.stand_down(state, call, "failed", _STILL_RUNNING)

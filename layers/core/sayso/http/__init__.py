@@ -1,0 +1,1 @@
+"""Routes, requests and replies, as API Gateway delivers them."""

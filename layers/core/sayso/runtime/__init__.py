@@ -1,0 +1,1 @@
+"""The deployed functions: their handlers, entry points, logs and self-checks."""

@@ -1,0 +1,81 @@
+"""What the steps need of the outside world, beyond storage."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from pydantic import JsonValue
+
+from sayso.core.calls.state import CallState
+from sayso.core.events import Delivery
+from sayso.core.state import State
+from sayso.core.values import Failure, Message, Usage
+
+if TYPE_CHECKING:
+    from sayso.agent.agent import Agent
+
+
+class ReplyCall(NamedTuple):
+    wire_id: str
+    """Not empty, and unique in the conversation."""
+
+    tool: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class ModelReply:
+    text: str | None
+    calls: Sequence[ReplyCall]
+    model: str | None
+    usage: Usage
+    provider: str | None = None
+    native: JsonValue = None
+
+
+@dataclass
+class ModelError(Exception):
+    """The request brought no reply that can be used."""
+
+    failure: Failure
+    retryable: bool = False
+    retry_after: timedelta = timedelta(0)
+    usage: Usage | None = None
+
+
+class Models(Protocol):
+    def ask(
+        self,
+        agent: "Agent",
+        history: Sequence[Message],
+        timeout: timedelta,
+        left_out: Sequence[Message] = (),
+    ) -> ModelReply:
+        """Make one request, with no retry, or raise `ModelError`. Messages are read-only.
+
+        `left_out` came before the agent's window. It is not sent, but its call ids are taken.
+        """
+
+
+@dataclass
+class DeliveryError(Exception):
+    message: str
+    """Stored and shown, so it holds no link and no secret."""
+
+    retryable: bool = False
+    retry_after: timedelta = timedelta(0)
+
+
+class Channel(Protocol):
+    """A way to reach approvers. `send` and `update` raise `DeliveryError`."""
+
+    name: str
+
+    def recipients(self, call: CallState) -> Sequence[str]: ...
+
+    def send(self, run: State, call: CallState, recipient: str) -> str | None:
+        """Ask one recipient, and return a handle if the message can be updated later."""
+
+    def update(self, run: State, call: CallState, delivery: Delivery) -> None:
+        """Make an earlier message show the call as it is now."""

@@ -1,0 +1,1 @@
+"""Runs, their history and their hints in an object store, behind one commit loop."""

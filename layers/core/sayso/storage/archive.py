@@ -1,0 +1,122 @@
+"""Settled history, kept out of the run's own object so that a step costs the same at any length."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sayso.core.calls.state import CallState
+from sayso.core.events import Commit
+from sayso.core.state import Checkpoint, State
+from sayso.core.values import META, Message, Origin
+from sayso.storage.blobs import Objects
+from sayso.storage.head import Head
+from sayso.storage.segments import Segments
+
+# Mid-exchange the bar is higher, because reading a run's status needs its whole exchange.
+_ARCHIVE_BETWEEN_EXCHANGES = 4 * 2**10
+_ARCHIVE_WITHIN_EXCHANGE = 24 * 2**10
+_MODEST_RESULT = 32_000
+
+
+class Stretch(NamedTuple):
+    start: Checkpoint
+    """Within the archive, it holds only what the calls of `commits` depend on."""
+
+    commits: tuple[Commit, ...]
+
+
+class Archive:
+    def __init__(self, objects: Objects) -> None:
+        self._objects = objects
+        self._segments = Segments(objects)
+
+    def messages(
+        self, head: Head, state: State, start: int = 0, stop: int = sys.maxsize
+    ) -> list[Message]:
+        """A slice of the transcript. The messages are shared, so do not change them."""
+        archived = head.archived_messages
+        messages = []
+        for segment in self._segments.of(head) if start < archived else []:
+            first = segment.first_message
+            if max(start, first) < min(stop, first + segment.messages):
+                part = slice(max(0, start - first), stop - first)
+                messages += self._segments.messages(head.origin, segment)[part]
+        return messages + state.transcript[max(0, start - archived) : max(0, stop - archived)]
+
+    def length(self, head: Head, state: State) -> int:
+        return head.archived_messages + len(state.transcript)
+
+    def with_whole_result(self, origin: Origin, message: Message) -> Message:
+        details = message.get(META)
+        if not details or "blob" not in details:
+            return message
+        whole = self._objects.read(origin, details["blob"]).decode()
+        return {**message, "content": whole + message["content"][details["excerpt"] :], META: {}}
+
+    def commits(self, head: Head, since: int) -> Iterator[Commit]:
+        """From a turn's start at or before `since`, fetched only as far as they are read."""
+        return (commit for stretch in self._stretches(head, since) for commit in stretch.commits)
+
+    def stretch(self, head: Head, seq: int) -> Stretch:
+        """Only the commits stored together with commit `seq`."""
+        if seq >= head.checkpoint.seq:
+            return Stretch(head.checkpoint, head.commits)
+        segment = next(s for s in reversed(self._segments.of(head)) if s.first_commit <= seq)
+        # Whose vote counted depends on who had written to the run by then.
+        requesters = head.checkpoint.requesters[: segment.requesters]
+        start = Checkpoint(seq=segment.first_commit, requesters=requesters)
+        return Stretch(start, self._segments.commits(head.origin, segment))
+
+    def replay(self, head: Head, since: int) -> State:
+        """A state that holds every call and all news from commit `since` on."""
+        *_, state = self._replaying(head, since)
+        return state
+
+    def call(self, head: Head, id: str, claim_seq: int) -> CallState | None:
+        """Only its messages to approvers can outlast the stretch that a call begins in."""
+        calls = (state.calls.get(id) for state in self._replaying(head, claim_seq))
+        for call in calls:
+            if not (call and call.awaits_announcement):
+                break
+        return call
+
+    def compact(self, head: Head, state: State, size: int) -> Head:
+        """Move settled turns out of a head that has grown. Call it only between turns."""
+        is_new_exchange = state.exchange.steps == 0
+        if size < (_ARCHIVE_BETWEEN_EXCHANGES if is_new_exchange else _ARCHIVE_WITHIN_EXCHANGE):
+            return head
+        unfinished = [call.claim_seq for call in state.calls.values() if call.awaits_announcement]
+        count = min(unfinished, default=state.seq) - head.checkpoint.seq
+        return self.move(head, count) if count > 0 else head
+
+    def move(self, head: Head, count: int, imported: Sequence[Message] = ()) -> Head:
+        """Archive the first `count` commits. Nothing is decided until the new head is stored."""
+        moved = head.commits[:count]
+        past = State.fold(head.origin, head.checkpoint, moved)
+        said = (self._with_modest_result(head.origin, message) for message in past.transcript)
+        kept = {
+            "archive": self._segments.write(head, [*imported, *said], moved),
+            "checkpoint": past.checkpoint(),
+            "commits": head.commits[count:],
+        }
+        return head.model_copy(update=kept)
+
+    def _stretches(self, head: Head, since: int) -> Iterator[Stretch]:
+        while since < head.checkpoint.seq:
+            yield (stretch := self.stretch(head, since))
+            since = stretch.start.seq + len(stretch.commits)
+        yield self.stretch(head, since)
+
+    def _replaying(self, head: Head, since: int) -> Iterator[State]:
+        """One state, again after each stretch that it takes in."""
+        stretches = self._stretches(head, since)
+        yield (state := State.fold(head.origin, *next(stretches)))
+        for stretch in stretches:
+            for commit in stretch.commits:
+                state.record(commit.events, commit.at)
+            yield state
+
+    def _with_modest_result(self, origin: Origin, message: Message) -> Message:
+        """Or each turn in a fresh container would fetch every such result by itself."""
+        whole = self.with_whole_result(origin, message)
+        return whole if whole is message or len(whole["content"]) <= _MODEST_RESULT else message

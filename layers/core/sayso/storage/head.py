@@ -1,0 +1,64 @@
+"""The one stored object that decides a run: a checkpoint, and the commits since."""
+
+from datetime import datetime
+from typing import Self
+
+from pydantic import Field
+
+from sayso.core.events import Commit
+from sayso.core.state import Checkpoint, State, Transition
+from sayso.core.values import Frozen, Origin
+
+FORMAT = 1
+
+
+class Segment(Frozen):
+    """Names an immutable object that holds a stretch of settled history."""
+
+    hash: str
+    bytes: int
+    """Of its messages. 0 once a later segment has taken those over, and left it its commits."""
+
+    first_commit: int
+    first_message: int
+    messages: int
+    requesters: int
+    """How many of the checkpoint's requesters, which only grow, came before `first_commit`."""
+
+
+class Head(Frozen):
+    format: int = Field(default=FORMAT, ge=1, le=FORMAT)
+    revision: int = 0
+    """Grows with every write, so that no two versions of the object have the same content."""
+
+    origin: Origin
+    published: int = 0
+    """The news of every commit before this one has reached the bus."""
+
+    archive: Segment | None = None
+    """The newest segment, which lists the earlier ones."""
+
+    checkpoint: Checkpoint
+    commits: tuple[Commit, ...] = ()
+
+    @property
+    def archived_messages(self) -> int:
+        return self.archive.first_message + self.archive.messages if self.archive else 0
+
+    def fold(self) -> State:
+        return State.fold(self.origin, self.checkpoint, self.commits)
+
+    def changed(self, **changes: object) -> Self:
+        stamp = {"format": FORMAT, "revision": self.revision + 1}
+        return self.model_copy(update=changes | stamp)
+
+    def after(
+        self, folded: State, transition: Transition, id: str, at: datetime
+    ) -> tuple[Self, State] | None:
+        """The head and state that a transition leads to, or None if it has nothing to say."""
+        state = folded.copy()
+        events = state.record(transition(state), at)
+        if not events:
+            return None
+        commit = Commit(id=id, at=at, events=events)
+        return self.changed(commits=(*self.commits, commit)), state

@@ -1,0 +1,57 @@
+"""What storage needs of the outside world."""
+
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime, timedelta
+from typing import NamedTuple, Protocol
+
+from sayso.core.notices import Notice
+
+
+class Stored(NamedTuple):
+    body: bytes
+    version: str
+
+
+class Listed(NamedTuple):
+    key: str
+    modified: datetime
+
+
+class Store(Protocol):
+    """Strongly consistent objects. Any method may raise `Unavailable`."""
+
+    def get(self, key: str) -> Stored | None: ...
+
+    def put(self, key: str, body: bytes, version: str | None) -> str | None:
+        """Write only if the object is still at `version`, or with None, does not exist.
+
+        Returns the new version, or None on a conflict. A put that reports a conflict may have
+        landed all the same, when a retry of it ran into the first try.
+        """
+
+    def list(self, prefix: str, after: str, limit: int) -> Sequence[Listed]:
+        """Keys past `after`, in order. Fewer than `limit` means that there are no more."""
+
+    def delete(self, key: str, version: str | None = None) -> None:
+        """Remove an object if it exists and, given a `version`, is still at it."""
+
+
+class Bus(Protocol):
+    """Notices may be lost, repeated or reordered. Any method may raise `Unavailable`."""
+
+    def publish(self, notices: Sequence[Notice]) -> None: ...
+
+    def publish_at(self, notice: Notice, time: datetime) -> None:
+        """Deliver a wake-up no sooner than `time`, and again until its handler succeeds."""
+
+
+class Clock(Protocol):
+    def now(self) -> datetime: ...
+
+    def sleep(self, pause: timedelta, /) -> None: ...
+
+    def watch(
+        self, limit: timedelta, /, on_timeout: Callable[[], None]
+    ) -> AbstractContextManager[None]:
+        """Call `on_timeout` from another thread if the block is still running after `limit`."""

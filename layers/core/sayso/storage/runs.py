@@ -1,0 +1,215 @@
+"""The one commit loop: load, apply a pure transition, put if unchanged, publish."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import count
+from random import Random
+from typing import NamedTuple
+
+from sayso.core import notices
+from sayso.core.events import CallAsked, Commit
+from sayso.core.state import LONG_AGO, State, Transition
+from sayso.core.values import Origin
+from sayso.errors import SaysoError, Unavailable, no_such_run
+from sayso.storage import keys
+from sayso.storage.archive import Archive
+from sayso.storage.blobs import Objects, keys_under, put_once
+from sayso.storage.heads import Heads, Run
+from sayso.storage.ports import Bus, Clock, Store
+
+_LEAST_TRIES = 3
+_FIRST_PAUSE = timedelta(milliseconds=10)
+_LONGEST_PAUSE = timedelta(milliseconds=500)
+_LONGEST_OWN_PAUSE = timedelta(seconds=2)  # Under contention, whoever has a caller goes first.
+_PATIENCE = timedelta(seconds=20)  # API Gateway gives up after 30.
+
+logger = logging.getLogger(__name__)
+
+Observer = Callable[[State, Commit], None]
+
+
+class Committed(NamedTuple):
+    run: Run
+    seq: int | None
+    """Where the commit landed, or None if the transition had nothing to say."""
+
+
+class _Draft(NamedTuple):
+    """A commit that is not known to be stored."""
+
+    before: Run
+    after: Run
+
+    @property
+    def seq(self) -> int:
+        return self.before.state.seq
+
+    @property
+    def commit(self) -> Commit:
+        return self.after.head.commits[-1]
+
+
+class Runs:
+    def __init__(
+        self,
+        store: Store,
+        bus: Bus,
+        clock: Clock,
+        random: Random,
+        pace: timedelta,
+        observer: Observer,
+        retry_lock: AbstractContextManager[object],
+    ) -> None:
+        self.heads = Heads(store)
+        self.objects = Objects(store, on_missing=self._check_not_deleted)
+        self.archive = Archive(self.objects)
+        self._store = store
+        self._bus = bus
+        self.clock = clock
+        self._random = random
+        self.pace = pace
+        self._observer = observer
+        self._retry_lock = retry_lock
+
+    def find(self, run_id: str) -> Run | None:
+        """The stored run, even one whose deletion has begun."""
+        return self.heads.get(run_id)
+
+    def load(self, run_id: str) -> Run:
+        run = self.find(run_id)
+        if run is None or run.state.deleted:
+            raise no_such_run(run_id)
+        return run
+
+    def accept(self, run: Run, transition: Transition) -> Committed:
+        """Commit outside input. Whatever then fails, a wake-up sees that the run goes on."""
+        alarm = _Alarm(self, run.origin.id, is_needed=True)
+        return self._loop(run, transition, alarm, self._tries(_LONGEST_PAUSE))
+
+    def commit(self, run: Run, transition: Transition, until: datetime = LONG_AGO) -> Committed:
+        """Commit a function's own work, which the wake-up of a busy run already watches over.
+
+        What cannot be done again is worth more patience: it is tried at least `until` then.
+        """
+        alarm = _Alarm(self, run.origin.id, is_needed=False)
+        return self._loop(run, transition, alarm, self._tries(_LONGEST_OWN_PAUSE, until))
+
+    def _loop(
+        self, run: Run, transition: Transition, alarm: "_Alarm", tries: Iterator[int]
+    ) -> Committed:
+        sent: list[_Draft] = []
+        for is_retry in tries:
+            try:
+                with self._retry_lock if is_retry else nullcontext():
+                    run = self._reload(run) if is_retry else run
+                    if draft := self._landed(run, sent):
+                        break
+                    if (draft := self._draft(run, transition, sent)) is None:
+                        break
+                    self._hint_if_first_asking(draft)
+                    alarm.is_needed |= not run.state.is_busy
+                    alarm.keep_armed()
+                    sent.append(draft)
+                    if stored := self.heads.put(draft.after):
+                        run = stored
+                        break
+            except Unavailable as error:
+                logger.warning("A write will be tried again: %s", error)
+        if draft:
+            self._publish(draft)
+        alarm.keep_armed()  # It may have fired before the commit landed, and seen nothing to do.
+        return Committed(run, draft.seq if draft else None)
+
+    def _tries(self, longest_pause: timedelta, until: datetime = LONG_AGO) -> Iterator[int]:
+        """Count the tries, pausing at random between them so that rivals draw apart."""
+        give_up_at = max(self.clock.now() + _PATIENCE, until)
+        for tries in count():
+            yield tries
+            if tries >= _LEAST_TRIES and self.clock.now() >= give_up_at:
+                break
+            longest = min(_FIRST_PAUSE * 2 ** min(tries, 10), longest_pause)
+            self.clock.sleep(longest * self._random.random())
+        raise Unavailable("store_busy", "The run could not be written. It is safe to try again.")
+
+    def _draft(self, run: Run, transition: Transition, sent: list[_Draft]) -> _Draft | None:
+        try:
+            outcome = run.head.after(run.state, transition, self.token(12), self.clock.now())
+        except SaysoError:
+            # Only time has passed, and the last put may yet land and make a lie of the refusal.
+            if sent and sent[-1].before.version == run.version:
+                return sent[-1]
+            raise
+        return _Draft(run, Run(*outcome, run.version)) if outcome else None
+
+    def arm(self, run_id: str, time: datetime) -> None:
+        self._bus.publish_at(notices.Notice(type=notices.WAKE, run_id=run_id), time)
+
+    def sweep(self, origin: Origin) -> None:
+        """Remove every object of a run but its head."""
+        for folder in (keys.waiting(origin), keys.data(origin)):
+            for key in keys_under(self._store, folder):
+                self._store.delete(key)
+
+    def token(self, length: int) -> str:
+        return f"{self._random.getrandbits(4 * length):0{length}x}"
+
+    def _reload(self, run: Run) -> Run:
+        current = self.find(run.origin.id)
+        if current and current.continues(run.origin):
+            return current
+        if current is None and run.version is None:
+            return run
+        self.sweep(run.origin)  # What this writer stored meanwhile must not outlive the run.
+        raise no_such_run(run.origin.id)
+
+    def _check_not_deleted(self, origin: Origin) -> None:
+        current = self.find(origin.id)
+        if not (current and current.continues(origin)):
+            raise no_such_run(origin.id)
+
+    def _landed(self, run: Run, sent: list[_Draft]) -> _Draft | None:
+        """A put can land and still report failure, so look for it before trying again."""
+        if not sent or run.version is None:
+            return None
+        stored = {commit.id for commit in self.archive.commits(run.head, since=sent[0].seq)}
+        return next((draft for draft in sent if draft.commit.id in stored), None)
+
+    def _hint_if_first_asking(self, draft: _Draft) -> None:
+        before, after = draft.before.state, draft.after.state
+        asks = any(isinstance(event, CallAsked) for event in draft.commit.events)
+        if asks and after.turn and not any(call.askings for call in before.turn):
+            put_once(self._store, f"{keys.waiting(after.origin)}{after.turns}", b"")
+
+    def _publish(self, draft: _Draft) -> None:
+        before, state = draft.before, draft.after.state
+        self._observer(state, draft.commit)
+        already_due = notices.due_work(before.state, before.state.now) if before.version else []
+        work = [n for n in notices.due_work(state, state.now) if n not in already_due]
+        news = notices.of_news(state, (item for item in state.news if item.seq == draft.seq))
+        try:
+            if work or news:
+                self._bus.publish(work + news)
+        except Unavailable as error:
+            logger.warning("The wake-up will publish this instead: %s", error)
+
+
+@dataclass
+class _Alarm:
+    """The wake-up that one commit relies on, armed only once there is something to store.
+
+    A put that is slower than its wake-up fails its condition: see `wake`.
+    """
+
+    runs: Runs
+    run_id: str
+    is_needed: bool
+    renew_at: datetime = LONG_AGO
+
+    def keep_armed(self) -> None:
+        now, pace = self.runs.clock.now(), self.runs.pace
+        if self.is_needed and now >= self.renew_at:
+            self.runs.arm(self.run_id, now + pace)
+            self.renew_at = now + pace / 2  # Early, since the scheduler's clock is not ours.

@@ -1,0 +1,1 @@
+"""What a tool is, how its arguments are validated, and how it runs."""

@@ -1,0 +1,171 @@
+"""The audit trail: the commits themselves, retold a bounded page at a time. Nothing here writes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sayso.core import limits
+from sayso.core.events import Commit
+from sayso.core.masking import mask
+from sayso.core.state import Checkpoint, State
+from sayso.errors import Unreadable, bad_cursor, no_such_run
+from sayso.schema import AuditEntry, AuditPage
+from sayso.steps.engine import Engine
+from sayso.storage import keys
+from sayso.storage.heads import Run
+from sayso.views.trail import Fact, retell
+
+_ENTRIES_PER_PAGE = 500
+_BYTES_PER_PAGE = 2**20
+_RESULT_BYTES = 16 * 2**10
+_KEYS_PER_LISTING = 1000
+# Work is counted in commits folded, and a request to the store takes as long as many of them.
+_WORK_PER_PAGE = 10_000
+_REQUEST = 50
+# The store's clock is not the writer's, but S3 refuses a writer whose clock is further off.
+_CLOCK_SKEW = timedelta(minutes=15)
+_CURSOR = re.compile(r"(?:([0-9]{1,9})\.([0-9]{1,9})|past)\.(.{1,1000})")
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `since`, up to but not including `until`."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def holds(self, time: datetime) -> bool:
+        return (self.since or time) <= time and not (self.until and self.until <= time)
+
+
+class _Place(NamedTuple):
+    """In one run's trail: a commit, and how many of its entries have been given."""
+
+    seq: int = 0
+    given: int = 0
+
+
+class _Step(NamedTuple):
+    """An entry or some work done, and the cursor that goes on from there."""
+
+    cursor: str
+    work: int
+    entry: AuditEntry | None = None
+
+
+def run_trail(engine: Engine, run_id: str, period: Period, cursor: str | None) -> AuditPage:
+    name, place = _read_cursor(cursor) if cursor else (_name(run_id), _Place())
+    if name != _name(run_id) or place is None:
+        raise bad_cursor()
+    try:
+        run = engine.runs.find(run_id)
+    except Unreadable as error:
+        return AuditPage(entries=[_unreadable(run_id, engine.clock.now(), error)], next=None)
+    if run is None or run.state.deleted:
+        raise no_such_run(run_id)
+    return _page(_steps(engine, run, period, place))
+
+
+def whole_trail(engine: Engine, period: Period, cursor: str | None) -> AuditPage:
+    """Run by run, from a listing of the runs themselves: there is no index to miss one."""
+    return _page(_steps_of_all(engine, period, *(_read_cursor(cursor) if cursor else ("", None))))
+
+
+def _page(steps: Iterator[_Step]) -> AuditPage:
+    entries, size, work = [], 0, 0
+    for step in steps:
+        work += step.work
+        if step.entry:
+            entries.append(step.entry)
+            size += len(step.entry.model_dump_json().encode())
+        if len(entries) >= _ENTRIES_PER_PAGE or size >= _BYTES_PER_PAGE or work >= _WORK_PER_PAGE:
+            return AuditPage(entries=entries, next=step.cursor)
+    return AuditPage(entries=entries, next=None)
+
+
+def _steps_of_all(
+    engine: Engine, period: Period, name: str, place: _Place | None
+) -> Iterator[_Step]:
+    if place:
+        yield from _steps_at(engine, keys.RUNS + name, engine.clock.now(), period, place)
+    while listed := engine.store.list(keys.RUNS, name and keys.RUNS + name, _KEYS_PER_LISTING):
+        for key, modified in listed:
+            name = key.removeprefix(keys.RUNS)
+            if period.since is None or modified + _CLOCK_SKEW >= period.since:
+                yield from _steps_at(engine, key, modified, period, _Place())
+        if len(listed) < _KEYS_PER_LISTING:
+            return
+        yield _Step(f"past.{name}", 10 * _REQUEST)
+
+
+def _steps_at(
+    engine: Engine, key: str, modified: datetime, period: Period, place: _Place
+) -> Iterator[_Step]:
+    run_id, past = keys.run_id_of(key), f"past.{key.removeprefix(keys.RUNS)}"
+    try:
+        run = engine.runs.find(run_id) if key == keys.head(run_id) else None
+    except Unreadable as error:
+        yield _Step(past, _REQUEST, _unreadable(run_id, modified, error))
+        return
+    if run and not run.state.deleted:
+        yield from _steps(engine, run, period, place)
+    yield _Step(past, _REQUEST)
+
+
+def _steps(engine: Engine, run: Run, period: Period, place: _Place) -> Iterator[_Step]:
+    while place.seq < run.state.seq:
+        try:
+            start, commits = engine.runs.archive.stretch(run.head, place.seq)
+        except Unreadable as error:
+            place = _Place(run.head.checkpoint.seq)
+            gap = _unreadable(run.origin.id, run.state.now, error)
+            yield _Step(_cursor(run, place), _REQUEST, gap)
+            continue
+        for after, at, fact in _facts(run, start, commits):
+            if after > place and period.holds(at):
+                work = _REQUEST if fact.result and fact.result.blob else 0
+                yield _Step(_cursor(run, after), work, _entry(engine, run, at, fact))
+        place = _Place(start.seq + len(commits))
+        if place.seq < run.state.seq:
+            yield _Step(_cursor(run, place), 2 * _REQUEST + len(commits))
+
+
+def _facts(
+    run: Run, start: Checkpoint, commits: Sequence[Commit]
+) -> Iterator[tuple[_Place, datetime, Fact]]:
+    state = State.fold(run.origin, replace(start, secrets=run.state.secrets), ())
+    for seq, commit in enumerate(commits, start.seq):
+        for given, fact in enumerate(retell(state, commit), 1):
+            yield _Place(seq, given), commit.at, fact
+
+
+def _entry(engine: Engine, run: Run, at: datetime, fact: Fact) -> AuditEntry:
+    try:
+        result = fact.result and engine.runs.objects.whole_result(run.origin, fact.result)
+    except Unreadable as error:
+        result = f"[{error.message}]"
+    shown = {"result": result and limits.cut(mask(result, run.state.secrets), _RESULT_BYTES)}
+    place = {"at": at, "run_id": run.origin.id, "agent": run.origin.agent}
+    return AuditEntry.model_validate(vars(fact) | place | shown)
+
+
+def _unreadable(run_id: str, at: datetime, error: Unreadable) -> AuditEntry:
+    detail = f"{error.message} Entries of this run are missing here."
+    return AuditEntry(at=at, run_id=run_id, event="unreadable", detail=detail)
+
+
+def _name(run_id: str) -> str:
+    return keys.head(run_id).removeprefix(keys.RUNS)
+
+
+def _cursor(run: Run, place: _Place) -> str:
+    return f"{place.seq}.{place.given}.{_name(run.origin.id)}"
+
+
+def _read_cursor(cursor: str) -> tuple[str, _Place | None]:
+    """The name of a run's object, and the place to go on from unless that run is finished with."""
+    if not (match := _CURSOR.fullmatch(cursor)):
+        raise bad_cursor()
+    return match[3], _Place(int(match[1]), int(match[2])) if match[1] else None

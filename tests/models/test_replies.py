@@ -1,0 +1,258 @@
+"""Whatever a server replies, the run goes on or ends by name, and its history stays usable."""
+
+import re
+from copy import deepcopy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sayso import Model
+from sayso.core import limits
+from sayso.testing import Raw, Rehearsal, Say, call
+from tests.support.wire import calling, cashier, chat, chat_call, item_call, item_text, items
+
+both_apis = pytest.mark.parametrize("api", ["chat", "responses"])
+
+
+def rehearse(*lines, api="chat", **options):
+    """A rehearsal also fails if any request is one that a strict provider would refuse."""
+    return Rehearsal(cashier(**options), *lines, api=api).send("Refund me")
+
+
+def sent_calls(run):
+    return [c for message in run.requests[-1].messages for c in message.get("tool_calls", ())]
+
+
+def nested(depth):
+    return {"in": nested(depth - 1)} if depth else {}
+
+
+@both_apis
+@pytest.mark.parametrize("window", [None, 1])
+@pytest.mark.parametrize(
+    ("id", "shape"), [("Bash_0", "[0-9a-z]{9}"), ("functions.refund:0", r"functions\.refund:\d+")]
+)
+def test_an_id_that_repeats_across_turns_is_replaced(api, window, id, shape):
+    lines = [calling(api, {"id": id}), "Done."] * 3
+    run = rehearse(*lines, api=api, window=window)
+    first = run.approve()
+    for _ in range(2):
+        run.send("Again").approve(first)
+        assert run.status == "waiting"
+        run.approve()
+    kept, *replaced = [m["tool_call_id"] for m in run.messages if m["role"] == "tool"]
+    assert kept == id
+    assert len({kept, *replaced}) == 3
+    assert all(re.fullmatch(shape, other) for other in replaced)
+
+
+@both_apis
+def test_missing_empty_and_twin_ids_become_nine_alphanumerics(api):
+    ids = ["D681PevKs", "D681PevKs", "", None, " ", 7]
+    calls = [{"id": id, "arguments": {"cents": n}} for n, id in enumerate(ids)]
+    run = rehearse(calling(api, *calls), "Done.", api=api)
+    for waiting in run.waiting:
+        run.approve(waiting)
+    sent = [c["id"] for c in sent_calls(run)]
+    assert sent[0] == "D681PevKs"
+    assert all(re.fullmatch("[0-9A-Za-z]{9}", id) for id in sent)
+    assert run.requests[-1].results == [f"Refunded {n}." for n in range(6)]
+
+
+@both_apis
+@pytest.mark.parametrize(("arguments", "cents"), [(None, 1), ("", 1), (" ", 1), ({"cents": 7}, 7)])
+def test_arguments_that_are_empty_or_an_object_become_text(api, arguments, cents):
+    run = rehearse(calling(api, {"arguments": arguments}), "Done.", api=api)
+    assert run.approve().result == f"Refunded {cents}."
+    assert run.status == "done"
+
+
+@both_apis
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        '{"cents": 5',
+        "{'cents': 5}",
+        '{"cents": 5}{"cents": 5}',
+        '{"cents": NaN}',
+        {"cents": float("inf")},
+        '{"cents": 5, "note": "\\ud800"}',
+        '{"cents": 5, "note": "\ud800"}',
+        [5],
+        5,
+        "[" * 5000,
+    ],
+    ids=lambda value: ascii(value)[:30],
+)
+def test_broken_arguments_are_never_repaired_and_never_sent_back(api, arguments):
+    run = rehearse(calling(api, {"arguments": arguments}), "Sorry.", api=api)
+    assert (run.status, run.calls[0].status) == ("done", "failed")
+    assert sent_calls(run)[0]["function"]["arguments"] == "{}"
+    assert run.requests[-1].results[0].startswith("The call did not run.")
+
+
+def test_broken_arguments_stay_on_record(world):
+    w = world(cashier(), chat(chat_call(arguments="{cents: 12345")), "Sorry.")
+    w.start()
+    assert b"{cents: 12345" in w.backend.store.get(f"runs/{w.run_id}.json").body
+
+
+@both_apis
+@pytest.mark.parametrize(
+    "name", ["functions.refund", "refund ", "退款", "", None, "r" * 65, "\ud800"], ids=ascii
+)
+def test_a_name_that_servers_refuse_reaches_no_tool_and_no_server(api, name):
+    run = rehearse(calling(api, {"name": name}), "Sorry.", api=api)
+    assert run.status == "done"
+    assert "The tools are: refund." in run.requests[-1].results[0]
+
+
+@pytest.mark.parametrize("finish", ["stop", None, "function_call", 3])
+def test_calls_count_whatever_the_finish_reason(finish):
+    assert rehearse(chat(chat_call(), finish=finish)).status == "waiting"
+
+
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("chat", chat({"id": "c", "type": "custom", "custom": {"name": "sh", "input": "ls"}})),
+        (
+            "responses",
+            items({"type": "custom_tool_call", "call_id": "c", "name": "sh", "input": "ls"}),
+        ),
+    ],
+)
+def test_a_custom_call_gets_a_result(api, reply):
+    assert "no tool 'sh'" in rehearse(reply, "Sorry.", api=api).requests[-1].results[0]
+
+
+@both_apis
+@pytest.mark.parametrize(
+    ("say", "code"),
+    [
+        (Say(refusal="I will not."), "model_refused"),
+        (Say("Par", (call("refund"),), "content_filter"), "content_filtered"),
+        (Say("Par", (call("refund"),), "length"), "reply_truncated"),
+        (Say("Half an ans", finish_reason="length"), "reply_truncated"),
+        (Say(), "empty_reply"),
+        (Say(" \n"), "empty_reply"),
+    ],
+)
+def test_a_reply_that_is_not_whole_fails_by_name_and_can_be_resumed(api, say, code):
+    run = rehearse(say, "Hello.", api=api)
+    assert (run.status, run.error.code, run.calls) == ("failed", code, [])
+    assert run.view.usage.total_tokens == 15
+    run.resume()
+    assert run.answer == "Hello."
+    assert run.requests[1].json == run.requests[0].json
+
+
+def test_a_call_that_used_up_the_token_cap_is_not_offered():
+    reply, model = (
+        chat(chat_call(), usage={"completion_tokens": 20}),
+        Model(params={"max_tokens": 20}),
+    )
+    assert rehearse(reply, model=model).error.code == "reply_truncated"
+    assert rehearse(reply, model=Model(params={"max_tokens": 21})).status == "waiting"
+
+
+@pytest.mark.parametrize(
+    ("usage", "total"),
+    [
+        (None, 0),
+        ([], 0),
+        ({"prompt_tokens": 3, "completion_tokens": 4, "total_tokens": None}, 7),
+        ({"prompt_tokens": "3", "completion_tokens": 4.0, "total_tokens": 9}, 9),
+        ({"prompt_tokens": -3, "completion_tokens": float("nan"), "total_tokens": 10**30}, 0),
+        ({"prompt_tokens": True, "completion_tokens": {}}, 0),
+    ],
+)
+def test_odd_usage_is_read_as_far_as_it_goes(usage, total):
+    run = rehearse(chat(content="Hi.", usage=usage))
+    assert (run.answer, run.view.usage.total_tokens) == ("Hi.", total)
+
+
+def test_what_json_cannot_hold_is_replaced():
+    reply = chat(content="Hi \ud83d", score=float("nan"), thought={"\ud800": "\udfff"})
+    run = rehearse(reply, "Bye.")
+    assert run.answer == "Hi ?"
+    assert run.send("Bye").requests[-1].messages[2]["thought"] == {"?": "?"}
+
+
+def test_content_in_parts_gives_its_text_and_goes_back_whole():
+    content = [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "Hi."}]
+    run = rehearse(chat(content=content), "Bye.")
+    assert run.answer == "Hi."
+    assert run.send("Bye").requests[-1].messages[2]["content"] == content
+
+
+def test_commentary_is_no_part_of_the_answer():
+    reply = items(
+        item_text("Let me see.", phase="commentary"), item_text("Hi.", phase="final_answer")
+    )
+    assert rehearse(reply, api="responses").answer == "Hi."
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        chat(content="x" * limits.REPLY_BYTES),
+        chat(content="Hi.", thought=nested(limits.NESTING)),
+        chat(chat_call(arguments=nested(limits.NESTING))),
+    ],
+)
+def test_a_reply_past_the_limits_fails_by_name(reply):
+    assert rehearse(reply).error.code == "reply_too_large"
+
+
+ODD = st.sampled_from(
+    [
+        None,
+        True,
+        0,
+        -1,
+        float("nan"),
+        "",
+        "\ud800",
+        "function_call",
+        [],
+        [None],
+        [{}],
+        {},
+        {"a": []},
+    ]
+)
+WHOLE = {
+    "chat": chat(
+        chat_call(extra={"a": 1}), content="Hi.", thought="Hm.", usage={"total_tokens": 1}
+    ),
+    "responses": items(
+        {"type": "reasoning", "id": "r", "encrypted_content": "x"},
+        item_text("Hi.", id="m"),
+        item_call(),
+        usage={"total_tokens": 1},
+    ),
+}
+
+
+def places(value):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+@both_apis
+@given(data=st.data())
+def test_no_damage_to_a_reply_crashes_or_poisons_a_run(api, data):
+    body = deepcopy(WHOLE[api].body)
+    for _ in range(data.draw(st.integers(1, 3))):
+        holder, key = data.draw(st.sampled_from(list(places(body))))
+        holder[key] = deepcopy(data.draw(ODD))
+    run = rehearse(Raw(body), lambda request: "Done.", api=api)
+    for waiting in run.waiting:
+        run.approve(waiting)
+    assert run.send("Go on").answer == "Done."

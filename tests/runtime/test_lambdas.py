@@ -1,0 +1,101 @@
+"""The files that Lambda runs, on moto's S3, SNS and Scheduler, with a model over HTTP."""
+
+import json
+import runpy
+from pathlib import Path
+
+import boto3
+import pytest
+from moto import mock_aws
+
+from sayso.agent.catalog import load_agents
+from sayso.dev.gateway import http_event
+from sayso.runtime.handlers import SUBSCRIPTIONS
+from tests.support.emulated_aws import create_resources, heard
+from tests.support.model_server import serve_script
+
+ROOT = Path(__file__).parents[2]
+AGENTS_FILE = ROOT / "layers/agents/agents.py"
+CALLER = "arn:aws:iam::123456789012:user/alice"
+FILES = {name: f"{name}/app.py" for name in ("api", "advance", "approve", "notify", "wake")}
+FILES["worker"] = "approve/worker.py"
+
+
+class Lambdas:
+    def __init__(self, queue):
+        self.queue = queue
+        self.types = []
+        self.handlers = {
+            name: runpy.run_path(str(ROOT / "functions" / file))["handler"]
+            for name, file in FILES.items()
+        }
+
+    def http(self, function, method, path, body=None):
+        event = http_event(method, path, {}, json.dumps(body).encode(), CALLER)
+        response = self.handlers[function](event, None)
+        assert response["statusCode"] < 300, response
+        self.settle()
+        return json.loads(response["body"])
+
+    def settle(self):
+        for kind, event in heard(boto3.client("sqs"), self.queue):
+            self.types.append(kind)
+            for function in (name for name, kinds in SUBSCRIPTIONS.items() if kind in kinds):
+                self.handlers[function](event, None)
+                self.handlers[function](event, None)  # Lambda may deliver anything twice.
+
+
+@pytest.fixture
+def deploy(monkeypatch, tmp_path):
+    def deploy(**more):
+        environ, queue = create_resources()
+        local_files = {"SAYSO_AGENTS": str(AGENTS_FILE), "SAYSO_STATE": str(tmp_path)}
+        for name, value in (environ | local_files | more).items():
+            monkeypatch.setenv(name, value)
+        return Lambdas(queue)
+
+    with mock_aws():
+        yield deploy
+
+
+@pytest.mark.parametrize(
+    ("agent", "message", "yeses", "answer"),
+    [
+        ("weather", "今日の東京の天気は？", 2, "東京は晴れ"),
+        ("light", "请把灯打开", 1, "灯已经打开了。"),
+        ("support", "Refund $120 of order A-1001", 1, "Refunded $120.00"),
+    ],
+)
+def test_each_example_runs_to_its_answer(deploy, agent, message, yeses, answer):
+    with serve_script(load_agents(AGENTS_FILE)[agent].script) as url:
+        lambdas = deploy(OPENAI_BASE_URL=url, SAYSO_MODEL="any")
+        run_id = lambdas.http("api", "POST", "/runs", {"agent": agent, "message": message})["id"]
+        for _ in range(yeses):
+            (call,) = lambdas.http("api", "GET", "/calls")["calls"]
+            body = {"run_id": run_id, "call_id": call["id"], "decision": "approve"}
+            assert lambdas.http("approve", "POST", "/decisions", body)["status"] == "approved"
+    assert answer in lambdas.http("api", "GET", f"/runs/{run_id}")["answer"]
+    assert (lambdas.types.count("call.pending"), lambdas.types.count("run.done")) == (yeses, 1)
+    stored = boto3.client("s3").get_object(Bucket="sayso", Key=f"runs/{run_id}.json")
+    assert message in stored["Body"].read().decode()
+
+
+def test_a_wake_up_carries_on_a_run_whose_notice_was_lost(deploy):
+    lambdas = deploy()
+    body = json.dumps({"agent": "weather", "message": "天気は？", "id": "lost"}).encode()
+    lambdas.handlers["api"](http_event("POST", "/runs", {}, body, CALLER), None)
+    assert [kind for kind, _ in heard(boto3.client("sqs"), lambdas.queue)] == ["run.ready"]
+
+    scheduler = boto3.client("scheduler")
+    (listed,) = scheduler.list_schedules(GroupName="sayso")["Schedules"]
+    target = scheduler.get_schedule(GroupName="sayso", Name=listed["Name"])["Target"]
+    lambdas.handlers["wake"]({"Records": [{"body": target["Input"]}]}, None)
+    lambdas.settle()
+    assert lambdas.http("api", "GET", "/runs/lost")["status"] == "waiting"
+
+
+def test_advance_invoked_directly_takes_one_turn(deploy):
+    advance = deploy().handlers["advance"]
+    run = advance({"agent": "weather", "message": "天気は？"}, None)
+    assert [call["status"] for call in run["calls"]] == ["pending"]
+    assert advance({"run_id": run["id"]}, None) == run
