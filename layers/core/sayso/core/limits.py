@@ -12,6 +12,7 @@ PREVIEW_BYTES = 8 * 2**10
 REPLY_BYTES = 4 * 2**20
 CALLS_PER_TURN = 128
 WAITING_MESSAGES = 50
+SECRETS = 1000  # Of one call, and of a whole run: every read of the run looks for each of them.
 NESTING = 32
 
 
