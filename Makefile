@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 UV := $(BIN)/uv
 COMPILE := $(UV) pip compile -q --no-header --no-annotate
-NOT_IN_LAYER := click rich werkzeug
+NOT_IN_LAYER := click mcp rich werkzeug
 
 # What stands in for AWS runs on Lambda's Python, each tool in an environment of its own.
 LAMBDA_PYTHON ?= $(or $(shell pyenv prefix 3.13 2>/dev/null),3.13)

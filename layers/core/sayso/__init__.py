@@ -9,18 +9,32 @@ if TYPE_CHECKING:
     from sayso.agent.agent import Agent
     from sayso.agent.gate import Approver, Gate
     from sayso.agent.model import Model
+    from sayso.tools.external import External
     from sayso.tools.python import ask_human
-    from sayso.tools.tool import Call
+    from sayso.tools.tool import Call, Pending
 
-__all__ = ["Agent", "Approver", "Call", "Gate", "Model", "SaysoError", "ToolError", "ask_human"]
+__all__ = [
+    "Agent",
+    "Approver",
+    "Call",
+    "External",
+    "Gate",
+    "Model",
+    "Pending",
+    "SaysoError",
+    "ToolError",
+    "ask_human",
+]
 
 # Importing any submodule runs this file, and most functions never load an agent.
 _HOMES = {
     "Agent": "agent.agent",
     "Approver": "agent.gate",
     "Call": "tools.tool",
+    "External": "tools.external",
     "Gate": "agent.gate",
     "Model": "agent.model",
+    "Pending": "tools.tool",
     "ask_human": "tools.python",
 }
 
