@@ -1,8 +1,9 @@
 """What a caller wrote is what is shown, what is compared and what runs."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, time
+from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple
@@ -19,12 +20,15 @@ from pydantic import (
     PlainValidator,
     Secret,
     SecretStr,
+    StrictFloat,
+    StrictInt,
     WithJsonSchema,
     field_serializer,
     model_serializer,
     model_validator,
 )
 from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
 from typing_extensions import TypedDict
 
 from sayso import Agent, Gate
@@ -34,6 +38,8 @@ from sayso.testing import Rehearsal
 from tests.support.desk import refusal
 from tests.tools.test_secrets import asked
 from tests.tools.test_tools import CALL, tool_taking
+
+LONG = "1.000000000000000001"
 
 Rounded = Annotated[Decimal, PlainSerializer(lambda amount: f"{amount:.2f}")]
 Redacted = Annotated[str, PlainSerializer(lambda text: f"…{text[-4:]}")]
@@ -244,10 +250,7 @@ def test_a_type_that_reads_only_its_own_form_keeps_it(hint, given, shown, read, 
     [
         (Signed, '{"signature": "aGk=", "card": {"number": "42424"}}', "value.card.number: Vali"),
         (Signed, '{"signature": "aGk=", "card": {}}', "value.card.number: Validating"),
-        (Decimal, "12345678901234567.89", "value: A JSON number with so many digits"),
-        (list[Decimal], "[1.5, 1.000000000000000001]", "^value.1: A JSON number"),
-        (Decimal, "1e-400", "gets rounded"),
-        (int, "9007199254740993.0", "gets rounded"),
+        (int, "9007199254740993.5", "value: Input should be a valid integer"),
         (Reading, '{"level": "inf"}', "finite"),
         (Transfer, '{"to": "a", "dryrun": true}', "^value.dryrun: Extra inputs"),
         (list[Transfer | Box], '[{"to": "a", "cup": 1}]', "^value.0.cup: Extra[^;]*$"),
@@ -267,6 +270,15 @@ def test_what_would_be_lost_is_refused_by_name(hint, text, problem):
         (Decimal, "123456789012.345", "123456789012.345"),
         (Decimal, "123456789012345678901234567890", "123456789012345678901234567890"),
         (Decimal, '"12345678901234567.89"', "12345678901234567.89"),
+        (Decimal, "12345678901234567.89", "12345678901234567.89"),
+        (Decimal, "0.30000000000000004", "0.30000000000000004"),
+        (Decimal, "1e-400", "1E-400"),
+        (set[Decimal], "[1.5, 1.000000000000000001]", ["1.000000000000000001", "1.5"]),
+        (Annotated[Decimal, Field(max_digits=19)], "9" * 17 + ".99", "9" * 17 + ".99"),
+        (Annotated[Decimal, WithJsonSchema({"type": "number"})], LONG, LONG),
+        (Secret[Decimal], LONG, LONG),
+        (tuple[Decimal, StrictFloat, Any], f"[{LONG}, {LONG}, {LONG}]", [LONG, 1.0, 1.0]),
+        (int, "9007199254740993.0", 9007199254740993),
         (float, "3.14159265358979323846", 3.141592653589793),
         (Open, '{"title": "a", "more": 1}', {"name": "a", "more": 1}),
         (Parcel, '{"boxSize": "2"}', {"boxSize": 2}),
@@ -279,6 +291,83 @@ def test_what_would_be_lost_is_refused_by_name(hint, text, problem):
 )
 def test_what_loses_nothing_is_kept(hint, text, stored):
     assert validated(hint, text).value == {"value": stored}
+
+
+@pytest.mark.parametrize(
+    ("hint", "given", "stored"),
+    [
+        (list[str], '["ann"]', ["ann"]),
+        (list[str] | None, ' ["ann"]\n', ["ann"]),
+        (list[Box], ['{"size": 2}', {}], [{"size": 2}, {"size": 1}]),
+        (dict[str, set[int]], '{"a": "[2, 1]"}', {"a": [1, 2]}),
+        (tuple[str, list[Decimal]], ["[1]", f"[{LONG}]"], ["[1]", [LONG]]),
+        (list[str] | str, '["ann"]', '["ann"]'),
+        (Any, '["ann"]', '["ann"]'),
+    ],
+)
+def test_json_in_a_string_is_read_where_no_string_is_taken(world, hint, given, stored):
+    w, got = asked(world, hint, given)
+    assert w.call["arguments"] == {"value": stored}
+    w.decide(w.call)
+    assert to_jsonable_python(got) == [stored]
+
+
+@pytest.mark.parametrize(
+    ("hint", "given", "problem"),
+    [
+        (list[str], "ann", "value: Input should be a valid array"),
+        (list[str], "", "value: Input should be a valid array"),
+        (list[str], '{"a": "ann"}', "value: Input should be a valid array"),
+        (list[int], '["ann"]', "value.0: Input should be a valid integer"),
+        (Transfer, '{"to": "a", "dryrun": true}', "value.dryrun: Extra inputs"),
+        (StrictInt, "5", "value: Input should be a valid integer"),
+        (list, "[" * 32 + "]" * 32, "nested deeper"),
+    ],
+)
+def test_a_string_with_no_valid_reading_is_refused(hint, given, problem):
+    with pytest.raises(SaysoError, match=problem):
+        validated(hint, json.dumps(given))
+
+
+class Loose(BaseModel, str_to_lower=True):
+    """Defaults that validation converts."""
+
+    every: timedelta = 30
+    fee: Decimal = "0.10"
+    code: str = "EUR"
+    box: Box = {}
+
+
+HINTS = [Loose, Refund, Stamped, Patch, Place, Open, Parcel, Options, Price, SkuText, Rounded]
+HINTS += [Base64Str, Json[list[int]], bytes, datetime | str, int | float, Any, Transfer | Box]
+HINTS += [set[Decimal], dict[int, time], Secret[int], tuple[Base64Str, Loose]]
+VALUES = [
+    {},
+    {"amount": 1.5},
+    {"title": "a", "x": 1},
+    {"boxSize": "2"},
+    {"to": "a"},
+    {"email": None},
+]
+VALUES += [[1], ["1.0", 1], "[1, 2]", "1.50 EUR", "YWJj", 1, 1.0, True, None, {"01": "08:00"}]
+VALUES += [["YWJj", {"code": "a", "box": {}}], "2030-01-01T00:00+09:00"]
+
+
+@pytest.mark.parametrize("hint", HINTS, ids=lambda hint: str(hint)[-30:])
+def test_an_accepted_value_validates_to_itself(hint):
+    tool, accepted = tool_taking(hint), []
+    for value in VALUES:
+        with suppress(SaysoError):
+            accepted.append(tool.validate(json.dumps({"value": value})))
+    assert accepted
+    for arguments in accepted:
+        assert repr(tool.validate(json.dumps(arguments.value)).value) == repr(arguments.value)
+        assert "value" in tool.bind(arguments, CALL)
+
+
+def test_a_value_that_its_defaults_take_over_the_limit_is_refused_at_once():
+    with pytest.raises(SaysoError, match="over the limit"):
+        validated(list[Refund], json.dumps([{"amount": 1}] * 5000))
 
 
 @pytest.mark.parametrize("patch", [{"fullName": "Ann"}, {"email": None}, {}])
@@ -303,7 +392,6 @@ PLAIN = {"to": "b", "dry_run": False}
         (list[Transfer], [PLAIN], [PLAIN, {"to": "c"}], "value.1.dry_run"),
         (list[Transfer], [PLAIN, CAREFUL], [{"to": "a", "dry_run": True}], "value.0.cap"),
         (dict[str, Box], {"a": {"size": 2}}, {"a": {}}, "value.a.size"),
-        (Decimal, "1", 12345678901234567.89, "value"),
     ],
 )
 def test_an_edit_runs_nothing_that_its_author_did_not_see(world, hint, before, edited, key):

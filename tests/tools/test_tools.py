@@ -19,6 +19,7 @@ from pydantic import AfterValidator, Base64Str, BaseModel, Field, RootModel
 
 from sayso import Agent, Call
 from sayso.errors import SaysoError, SetupError
+from sayso.models.script import Say, ToolCall
 from sayso.script import call
 from sayso.testing import Rehearsal
 from sayso.tools.python import FunctionTool
@@ -118,6 +119,13 @@ def test_what_was_validated_runs_unchanged(value):
     tool = tool_taking(dict[str, tuple[datetime, Decimal]])
     arguments = tool.validate(json.dumps({"value": value}, default=str))
     assert tool.bind(arguments, CALL) == {"value": value}
+
+
+def test_an_invalid_call_with_a_long_number_is_recorded(world):
+    def pay(to: str, amount: Decimal): ...
+
+    w = run_with(world, pay, Say(calls=(ToolCall("pay", '{"amount": 1.000000000000000001}'),)))
+    assert w.call["result"].endswith("to: Field required")
 
 
 def test_defaults_are_fixed_when_the_call_is_proposed():

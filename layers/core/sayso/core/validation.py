@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from decimal import Context, Inexact, Subnormal
+from decimal import Decimal, InvalidOperation
 from itertools import islice
 
 from pydantic import ValidationError
@@ -11,8 +11,6 @@ from pydantic import ValidationError
 from sayso.errors import BadRequest, InvalidFields
 
 Path = tuple[str | int, ...]
-
-TOO_MANY_DIGITS = "A JSON number with so many digits gets rounded. Put it in quotes"
 
 _MOST_FIELDS = 20
 _LONGEST_PATH = 200
@@ -43,11 +41,12 @@ def refuse_at(paths: Iterable[Path], reason: str) -> None:
         raise InvalidFields("invalid_arguments", fields)
 
 
-def fits_a_float(literal: str) -> bool:
-    """Whether a float keeps every number of this many digits. A longer one may be rounded."""
-    context = Context(prec=15, Emin=-307, Emax=307, traps=[])
-    context.create_decimal(literal)
-    return not (context.flags[Inexact] or context.flags[Subnormal])
+def is_rounded(literal: str) -> bool:
+    """Whether reading a JSON number as a float would change it."""
+    try:
+        return Decimal(repr(float(literal))) != Decimal(literal)
+    except InvalidOperation:  # The exponent is too large even for a Decimal.
+        return True
 
 
 def refuse_unseen_rounding(text: str | bytes) -> None:
@@ -55,8 +54,9 @@ def refuse_unseen_rounding(text: str | bytes) -> None:
     literals: list[str] = []
     with suppress(ValueError, RecursionError):  # Whoever parses it for use says what is wrong.
         json.loads(text, parse_float=literals.append)
-    if any(not fits_a_float(each) and fits_a_float(repr(float(each))) for each in literals):
-        raise BadRequest("invalid_arguments", TOO_MANY_DIGITS)
+    if any(map(is_rounded, literals)):
+        problem = "A JSON number with so many digits gets rounded. Put it in quotes"
+        raise BadRequest("invalid_arguments", problem)
 
 
 def _dotted(path: Path) -> str:

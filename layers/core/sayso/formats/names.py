@@ -1,13 +1,12 @@
 """Finding the agent's tool and parameters behind the names that another program gave them."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 from sayso.formats.entries import ImportedCall, parsed
 from sayso.formats.fields import fold, quoted, refusal
-
-Schema = Mapping[str, Any]
+from sayso.tools.schemas import Schema, alternatives
 
 # An underscore ends a plugin's name only after a capital: `cancel_refund` is not `refund`.
 _QUALIFIED = re.compile(r"([^-.]+)[-.](.+)|([A-Z][^_]*)_(.+)")
@@ -80,12 +79,7 @@ def _only(candidates: list[str], name: str, call: ImportedCall) -> str | None:
 
 def _alternatives(expected: Schema, root: Schema) -> list[Schema]:
     """What a value may be, other than null."""
-    options = expected.get("anyOf") or expected.get("oneOf") or [expected]
-    return [
-        root["$defs"][option["$ref"].rpartition("/")[2]] if "$ref" in option else option
-        for option in options
-        if option.get("type") != "null"
-    ]
+    return [option for option in alternatives(expected, root) if option.get("type") != "null"]
 
 
 def _retyped(value: object, alternatives: list[Schema]) -> object:

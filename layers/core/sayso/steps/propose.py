@@ -14,7 +14,7 @@ from sayso.core.validation import invalid_fields
 from sayso.core.values import Arguments, Json, Origin, Result
 from sayso.errors import SaysoError
 from sayso.steps.ports import ModelReply, ReplyCall
-from sayso.tools.arguments.settling import read_json
+from sayso.tools.arguments.reading import read_json
 from sayso.tools.tool import Call
 
 

@@ -8,10 +8,10 @@ from sayso.core.conversation.transcript import as_text
 from sayso.core.validation import Path, refuse_at
 from sayso.core.values import MASK, Arguments, fingerprint
 from sayso.errors import BadRequest, InvalidFields
-from sayso.tools.arguments.losses import refuse_dropped_points
-from sayso.tools.arguments.writing import texts_in
+from sayso.tools.arguments.reading import texts_in, walk
 from sayso.tools.tool import Tool
 
+_AMBIGUOUS = "A point in a whole number is ambiguous: 6.000 can mean six or six thousand"
 _UNCLEAR = "This item holds a secret. Type it out in full, or leave the item as it was"
 _LEFT_OUT = "This is left out, so its default would run unseen. Give the value it should have"
 
@@ -24,9 +24,17 @@ def apply_edit(tool: Tool, before: Arguments, edited: JsonValue) -> Arguments:
     if not restored <= set(after.secrets) - set(texts_in(after.shown)):
         problem = "arguments: this edit would move a hidden value out of its secret field."
         raise BadRequest("invalid_arguments", problem)
-    refuse_dropped_points(edited, after.value)
+    refuse_at(_points_in_integers(edited, after.value), _AMBIGUOUS)
     refuse_at(_defaulted((), whole, [before.value], tool.spell_out(after)), _LEFT_OUT)
     return after
+
+
+def _points_in_integers(typed: JsonValue, runs: JsonValue) -> Iterator[Path]:
+    """Much of the world writes a point between thousands."""
+    integers = {path for path, value in walk(runs) if type(value) is int}
+    for path, value in walk(typed):
+        if path in integers and isinstance(value, float | str) and "." in str(value):
+            yield path
 
 
 def _defaulted(
@@ -66,6 +74,7 @@ def _origins(typed: list[JsonValue], old: list[JsonValue]) -> Iterator[list[Json
 def _restore(
     path: tuple[str, ...], edited: JsonValue, shown: JsonValue, real: JsonValue
 ) -> JsonValue:
+    """Put the `real` value back behind each mask that the editor left as it was `shown`."""
     if shown == real:
         return edited
     if edited == shown == MASK:
@@ -83,7 +92,7 @@ def _restore(
 def _restore_items(
     path: tuple[str, ...], edited: list[JsonValue], shown: list[JsonValue], real: list[JsonValue]
 ) -> list[JsonValue]:
-    """Items move, so a changed one may as well be a new one, and gets no other item's secret."""
+    """Only an unchanged item keeps its secret: a changed one cannot be told from a new one."""
     items, is_unchanged = [], edited == shown
     for place, item in enumerate(edited):
         here = (*path, str(place))

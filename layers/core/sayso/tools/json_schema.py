@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from sayso.core.validation import invalid_arguments
 from sayso.core.values import Arguments, Json, fingerprint
 from sayso.errors import SetupError, ToolError
-from sayso.tools.arguments.settling import read_json
+from sayso.tools.arguments.reading import read_json
 from sayso.tools.tool import Call, Tool
 
 if TYPE_CHECKING:

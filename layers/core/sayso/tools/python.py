@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -11,19 +10,23 @@ from typing import Any
 import docstring_parser
 from pydantic import BaseModel, JsonValue, ValidationError
 
+from sayso.core import limits
+from sayso.core.conversation.transcript import as_text
 from sayso.core.masking import mask
-from sayso.core.validation import invalid_arguments, invalid_fields
+from sayso.core.providers import TOOL_NAME
+from sayso.core.validation import invalid_arguments, invalid_fields, refuse_at
 from sayso.core.values import MASK, Arguments
-from sayso.errors import BadRequest, SetupError, ToolError
+from sayso.errors import BadRequest, SetupError, TooLarge, ToolError
 from sayso.tools import signature
-from sayso.tools.arguments.losses import refuse_dropped_keys, refuse_rounding
-from sayso.tools.arguments.settling import check_settled, read_json, settle, spelled_out
-from sayso.tools.arguments.writing import SECRET_TYPES, texts_in
+from sayso.tools.arguments.reading import read_json, texts_in, walk
+from sayso.tools.arguments.round_trip import check_stored, normalize
+from sayso.tools.arguments.writing import SECRET_TYPES, write
+from sayso.tools.schemas import decode_strings
 from sayso.tools.tool import Call, Tool
 
 Function = Callable[..., Any]
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What model APIs accept.
+_EXTRA_KEY = ("extra_forbidden", "unexpected_keyword_argument")
 
 
 def ask_human(question: str) -> str:
@@ -47,7 +50,7 @@ class FunctionTool(Tool):
             raise SetupError("bad_tool", f"Tool {self.name}: {error}") from error
 
     def _read_signature(self) -> None:
-        if not _NAME.fullmatch(self.name):
+        if not TOOL_NAME.fullmatch(self.name):
             raise TypeError("a name has 1 to 64 ASCII letters, digits, '_' or '-'.")
         if inspect.isgeneratorfunction(self.function) or inspect.isasyncgenfunction(self.function):
             raise TypeError("a generator does nothing when called. Return the result.")
@@ -76,21 +79,20 @@ class FunctionTool(Tool):
     def validate(self, raw: str) -> Arguments:
         """Turn a model's or an editor's JSON into the value that will be shown and run."""
         given = read_json(raw)
-        with _as_refusal():
-            arguments = settle(given, self._parse)
-            if given:
-                refuse_dropped_keys(self._model, raw.strip(), arguments.value)
-                refuse_rounding(raw.strip(), arguments.value)
-        if any(MASK in secret for secret in arguments.secrets):
-            problem = f"A secret argument is masked. Give the secret itself, not {MASK}."
-            raise BadRequest("invalid_arguments", problem)
-        return arguments
+        try:
+            return self._validate(given)
+        except BadRequest:
+            # Pydantic itself reads "5" as a number, unless the type was made strict on purpose.
+            decoded = decode_strings(given, self.schema, kinds=(list, dict))
+            if decoded == given:
+                raise
+        return self._validate(decoded)
 
     def bind(self, arguments: Arguments, call: Call) -> dict[str, Any]:
         """The function's keyword arguments, made afresh for each caller."""
         with _as_refusal():
             validated = self._parse(arguments.value)
-            check_settled(arguments.value, validated)
+            check_stored(arguments.value, validated)
         fields = self._model.model_fields
         values = {str(fields[name].alias): value for name, value in validated}
         return values | dict.fromkeys(self._call_names, call)
@@ -101,7 +103,30 @@ class FunctionTool(Tool):
     def spell_out(self, arguments: Arguments) -> JsonValue:
         """The value, with a null for each field that it leaves unset."""
         with _as_refusal():
-            return spelled_out(arguments.value, self._parse(arguments.value))
+            validated = self._parse(arguments.value)
+            serialized = check_stored(arguments.value, validated)
+            whole: JsonValue = write(validated, serialized=serialized, with_unset=True).real
+        return whole
+
+    def _validate(self, given: JsonValue) -> Arguments:
+        with _as_refusal():
+            arguments = normalize(given, self._parse)
+            self._refuse_ignored_keys(given, arguments.value)
+        # Defaults add to a value, and it must still be accepted when it is checked again.
+        read_json(as_text(arguments.value))
+        _check_secrets(set(arguments.secrets))
+        return arguments
+
+    def _refuse_ignored_keys(self, given: JsonValue, kept: JsonValue) -> None:
+        """A nested model ignores a misspelt key, and then runs on the default of the right one."""
+        paths = dict(walk(kept))
+        if not (missing := [path for path, _ in walk(given) if path not in paths]):
+            return
+        try:
+            self._model.model_validate_json(json.dumps(given), extra="forbid")
+        except ValidationError as error:  # A key that is missing for another reason is an alias.
+            extra = {each["loc"][-1] for each in error.errors() if each["type"] in _EXTRA_KEY}
+            refuse_at((p for p in missing if p[-1] in extra), "Extra inputs are not permitted")
 
     def _parse(self, value: JsonValue) -> BaseModel:
         try:
@@ -151,6 +176,15 @@ def invoke(function: Function, arguments: Mapping[str, Any]) -> object:
     return wait_for(value)
 
 
+def _check_secrets(secrets: set[str]) -> None:
+    if len(secrets) > limits.SECRETS:
+        problem = f"{len(secrets):,} secret values are over the limit of {limits.SECRETS:,}."
+        raise TooLarge("too_many_secrets", f"arguments: {problem}")
+    if any(MASK in secret for secret in secrets):
+        problem = f"A secret argument is masked. Give the secret itself, not {MASK}."
+        raise BadRequest("invalid_arguments", problem)
+
+
 def _public_methods(plugin: object) -> list[Function]:
     own = [c for c in type(plugin).__mro__ if c.__module__ != "builtins" and c is not BaseModel]
     names = sorted({name for c in own for name in vars(c) if not name.startswith("_")})
@@ -173,5 +207,5 @@ def _as_refusal() -> Iterator[None]:
 
 
 def _fault(error: Exception) -> BadRequest:
-    """Of a validator or a serializer, whose text may hold anything."""
+    """Names only the type, since the text of a validator's own error may hold a secret."""
     return invalid_arguments(f"validating them raised {type(error).__name__}.")
