@@ -2,6 +2,8 @@
 
 import json
 import re
+import socket
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -158,3 +160,32 @@ def test_other_sites_and_hosts_are_refused(server, http, client):
 
     own = {"Host": f"localhost:{server.port}", "Origin": f"http://localhost:{server.port}"}
     assert http.post("/runs", json=START, headers=own).status_code == 202
+
+
+def test_a_body_of_countless_unknown_fields_is_refused_in_little_memory(server):
+    body = json.dumps(START | {f"{n:x}": 0 for n in range(400_000)}).encode()
+    tracemalloc.start()
+    try:
+        answer = server.stack.request("POST", "/runs", {}, body)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert (answer.status, b"400,002 fields, and takes only agent" in answer.body) == (400, True)
+    assert peak < 100 * 2**20
+
+
+def test_a_principal_longer_than_any_arn_is_refused(http, client):
+    reply = http.post("/runs", json=START, headers={"X-Sayso-Principal": f"a{' ' * 60_000}b"})
+    assert (reply.status_code, reply.json()["error"]["message"][:10]) == (413, "principal:")
+    assert list(client.runs()) == []
+
+
+@pytest.mark.parametrize("chunks", ["zz\r\n{}", "-2\r\n{}", "2\r\n{}junk\r\n", "ff\r\n{}", ""])
+def test_a_broken_chunked_body_is_a_bad_request(server, chunks):
+    head = f"POST /runs HTTP/1.1\r\nHost: localhost:{server.port}\r\nTransfer-Encoding: chunked"
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        connection.sendall(f"{head}\r\n\r\n{chunks}".encode())
+        connection.shutdown(socket.SHUT_WR)
+        with connection.makefile() as reply:
+            assert " 400 " in reply.readline()
+            assert "chunks are malformed" in reply.read()

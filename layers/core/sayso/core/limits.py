@@ -3,6 +3,7 @@
 from sayso.errors import TooLarge
 
 REQUEST_BYTES = 5 * 2**20  # Lambda takes 6 MB, and the gateway's envelope needs the rest.
+PRINCIPAL_BYTES = 2 * 2**10  # The longest ARN that IAM allows.
 MESSAGE_BYTES = 256 * 2**10
 CONTEXT_BYTES = 16 * 2**10
 REASON_BYTES = 8 * 2**10

@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl
 
 from sayso.runtime.handlers import Handlers
@@ -12,8 +12,18 @@ from sayso.web import approve
 
 class Answer(NamedTuple):
     status: int
-    headers: Mapping[str, str]
+    headers: Mapping[str, Any]
+    """`Set-Cookie` is a list, since each cookie needs a header of its own."""
+
     body: bytes
+
+    @classmethod
+    def of(cls, payload: Mapping[str, Any]) -> Self:
+        """From what a function returned."""
+        cookies = {"Set-Cookie": payload["cookies"]} if payload["cookies"] else {}
+        text = payload["body"]
+        body = base64.b64decode(text) if payload["isBase64Encoded"] else text.encode()
+        return cls(payload["statusCode"], payload["headers"] | cookies, body)
 
 
 def http_event(
@@ -24,12 +34,15 @@ def http_event(
     context: dict[str, Any] = {"stage": "$default", "http": {"method": method, "path": path}}
     if caller:
         context["authorizer"] = {"iam": {"userArn": caller}}
+    headers = {name.lower(): value for name, value in headers.items()}
+    cookies = [pair.strip() for pair in headers.pop("cookie", "").split(";") if pair.strip()]
     return {
         "version": "2.0",
         "rawPath": path,
         "rawQueryString": query,
         "queryStringParameters": dict(parse_qsl(query)),
-        "headers": {name.lower(): value for name, value in headers.items()},
+        "headers": headers,
+        "cookies": cookies,
         "requestContext": context,
         "body": base64.b64encode(body).decode(),
         "isBase64Encoded": True,
@@ -41,10 +54,5 @@ def forward(
 ) -> Answer:
     principals = (value for name, value in headers.items() if name.lower() == PRINCIPAL_HEADER)
     event = http_event(method, target, headers, body, next(principals, "").strip() or "local")
-    is_approve = any(_root(route.path) == _root(event["rawPath"]) for route in approve.ROUTES)
-    response = (handlers.approve if is_approve else handlers.api)(event)
-    return Answer(response["statusCode"], response["headers"], (response["body"] or "").encode())
-
-
-def _root(path: str) -> str:
-    return path.lstrip("/").partition("/")[0]
+    is_approve = any(route.match(method, event["rawPath"]) is not None for route in approve.ROUTES)
+    return Answer.of((handlers.approve if is_approve else handlers.api)(event))

@@ -58,8 +58,8 @@ def serve(
         )
     except SaysoError as error:
         reply = error_page(error)
-    sent = {"Content-Type": reply.content_type, "Cache-Control": "no-store", **reply.headers}
-    return Answer(reply.status, sent, b"" if method == "HEAD" else reply.body.encode())
+    answer = Answer.of(reply.payload())
+    return answer._replace(body=b"") if method == "HEAD" else answer
 
 
 def _route(

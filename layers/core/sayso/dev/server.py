@@ -54,15 +54,13 @@ class DevServer(ThreadedWSGIServer):
             response = self._respond(request)
         except SaysoError as error:
             response = _refusal(error)
-        except HTTPException:  # The body ended before its stated length.
-            response = _refusal(BadRequest("invalid_request", "body: it could not be read."))
         except Exception:
             logger.exception("A request failed.")
             response = _refusal(SaysoError("internal", "The server's output says why."))
         return response(environ, start_response)
 
     def _respond(self, request: Request) -> Response:
-        body = request.stream.read(limits.REQUEST_BYTES + 1)
+        body = _read_body(request)
         # WSGI reads headers as Latin-1, and clients write a principal's name in UTF-8.
         headers = {k: v.encode("latin-1").decode(errors="replace") for k, v in request.headers}
         asked = (request.method, request.environ["RAW_URI"], headers, body)
@@ -79,6 +77,15 @@ class DevServer(ThreadedWSGIServer):
         is_own_page = request.headers.get("Sec-Fetch-Site") == "same-origin"
         if origin and not is_own_page and origin not in [f"http://{host}" for host in hosts]:
             raise Forbidden("wrong_origin", "This server takes no requests from other sites.")
+
+
+def _read_body(request: Request) -> bytes:
+    """At most one byte more than the limit, which is enough for a route to refuse it."""
+    try:
+        return request.stream.read(limits.REQUEST_BYTES + 1)
+    except (HTTPException, OSError, ValueError):
+        problem = "body: it ended early, or its chunks are malformed."
+        raise BadRequest("invalid_request", problem) from None
 
 
 def _refusal(error: SaysoError) -> Response:

@@ -1,13 +1,11 @@
-"""API Gateway's events in and out, and the one place where an error becomes a status."""
+"""API Gateway's events (payload format 2.0) in and out, and where an error becomes a status."""
 
 import base64
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-from aws_lambda_powertools.event_handler import APIGatewayHttpResolver, Response
-from aws_lambda_powertools.utilities.data_classes import APIGatewayProxyEventV2
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json, to_json
 
@@ -16,8 +14,12 @@ from sayso.core.text import shorten
 from sayso.core.validation import invalid_fields
 from sayso.deployment import Deployment
 from sayso.errors import BadRequest, Forbidden, NotFound, SaysoError
+from sayso.http.cookies import Cookie, read_cookies
+from sayso.http.routes import Route
 
-_Body = TypeVar("_Body", bound=BaseModel)
+_Model = TypeVar("_Model", bound=BaseModel)
+
+_MOST_FIELDS = 100
 
 logger = logging.getLogger(__name__)
 
@@ -29,118 +31,80 @@ class Request:
     headers: Mapping[str, str]
     """With names in lower case."""
 
+    cookies: Mapping[str, str]
     query: Mapping[str, str]
     params: Mapping[str, str]
     body: bytes
     caller: str
     """The IAM principal. Empty on a public route."""
 
-    def json(self, shape: type[_Body]) -> _Body:
-        try:
-            value = from_json(self.body.decode("utf-8-sig"), allow_inf_nan=False)
-        except ValueError as error:
-            raise BadRequest("invalid_json", f"body: not valid JSON: {error}") from None
-        return validated(shape, value)
-
 
 @dataclass(frozen=True)
 class Reply:
     status: int
-    body: str
+    body: str | bytes
     content_type: str = "application/json"
     headers: Mapping[str, str] = field(default_factory=dict)
+    cookies: Sequence[Cookie] = ()
+
+    def payload(self) -> dict[str, Any]:
+        """What a function returns to API Gateway."""
+        body = self.body
+        return {
+            "statusCode": self.status,
+            "headers": {
+                "Content-Type": self.content_type,
+                "Cache-Control": "no-store",
+                "X-Content-Type-Options": "nosniff",
+                **self.headers,
+            },
+            "cookies": [cookie.header() for cookie in self.cookies],
+            "body": base64.b64encode(body).decode() if isinstance(body, bytes) else body,
+            "isBase64Encoded": isinstance(body, bytes),
+        }
 
 
 @dataclass(frozen=True)
-class Route:
-    method: str
-    path: str
-    """With parameters in braces, as API Gateway and OpenAPI write them."""
-
-    answer: Callable[[Request], Reply]
-    query: tuple[str, ...] = ()
-    is_public: bool = False
-    """Reached without IAM auth, so it has to make its own checks."""
-
-
 class App:
-    def __init__(self, deployment: Deployment, routes: Sequence[Route]) -> None:
-        self._deployment = deployment
-        self._routes = routes
-        self._idle: list[APIGatewayHttpResolver] = []
+    deployment: Deployment
+    routes: Sequence[Route]
 
     def resolve(self, event: Mapping[str, Any]) -> dict[str, Any]:
-        # Powertools keeps the event on the resolver's class. Locally requests overlap, so each
-        # takes a resolver to itself and shadows that with its own event.
+        method, path = event["requestContext"]["http"]["method"], _path(event)
+        for route in self.routes:
+            if (params := route.match(method, path)) is not None:
+                return self._reply(route, params, event).payload()
+        unknown = NotFound("no_such_route", "No route has that method and path.")
+        return error_reply(unknown).payload()
+
+    def _reply(self, route: Route, params: Mapping[str, str], event: Mapping[str, Any]) -> Reply:
         try:
-            resolver = self._idle.pop()
-        except IndexError:
-            resolver = self._new_resolver()
-        resolver.current_event = APIGatewayProxyEventV2(dict(event))
-        response = resolver.resolve(event, cast(Any, None))
-        self._idle.append(resolver)
-        return response
-
-    def _new_resolver(self) -> APIGatewayHttpResolver:
-        resolver = APIGatewayHttpResolver(debug=False)
-        for route in self._routes:
-            rule = route.path.replace("{", "<").replace("}", ">")
-            resolver.route(rule, route.method)(self._endpoint(resolver, route))
-        resolver.not_found(_no_such_route)
-        return resolver
-
-    def _endpoint(
-        self, resolver: APIGatewayHttpResolver, route: Route
-    ) -> Callable[..., Response[str]]:
-        def endpoint(**params: str) -> Response[str]:
-            try:
-                return _response(route.answer(self._request(resolver.current_event, route, params)))
-            except SaysoError as error:
-                if error.status >= SaysoError.status:
-                    logger.error("%s %s failed: %s", route.method, route.path, error.code)
-                return _response(error_reply(error))
-
-        return endpoint
-
-    def _request(
-        self, event: APIGatewayProxyEventV2, route: Route, params: Mapping[str, str]
-    ) -> Request:
-        caller = event.request_context.authorizer.iam.user_arn
-        if not (caller or route.is_public):
-            raise Forbidden("no_caller", "This route needs a request signed with AWS credentials.")
-        if not route.is_public:  # Mail and chat programs add parameters of their own to a link.
-            _refuse_unknown(event.query_string_parameters, route)
-        text = event.body or ""
-        body = base64.b64decode(text) if event.is_base64_encoded else text.encode(errors="replace")
-        limits.check_size("body", body, limits.REQUEST_BYTES)
-        return Request(
-            deployment=self._deployment,
-            method=route.method,
-            headers={name.lower(): value for name, value in event.headers.items()},
-            query=event.query_string_parameters,
-            params=params,
-            body=body,
-            caller="" if route.is_public else caller,
-        )
+            request = Request(
+                deployment=self.deployment,
+                caller="" if route.is_public else _caller(event),
+                method=route.method,
+                headers={name.lower(): v for name, v in (event.get("headers") or {}).items()},
+                cookies=read_cookies(event.get("cookies") or ()),
+                query=event.get("queryStringParameters") or {},
+                params=params,
+                body=_body(event),
+            )
+            return route.answer(request) if route.is_public else _json_reply(route, request)
+        except SaysoError as error:
+            if error.status >= SaysoError.status:
+                logger.error("%s %s failed: %s", route.method, route.path, error.code)
+            return error_reply(error)
 
 
-def _refuse_unknown(query: Mapping[str, str], route: Route) -> None:
-    """Ignoring a misspelt filter would answer another question than the one asked."""
-    for name in query:
-        if name not in route.query and not name.startswith("X-Amz-"):  # Those sign a URL.
-            takes = ", ".join(route.query) or "no query"
-            raise BadRequest("invalid_request", f"{shorten(name, 80)}: this route takes {takes}.")
-
-
-def validated(shape: type[_Body], value: object) -> _Body:
+def validated(model: type[_Model], value: object) -> _Model:
+    # Pydantic builds an error for each unknown field, which can use up the memory.
+    if isinstance(value, dict) and len(value) > _MOST_FIELDS:
+        problem = f"it has {len(value):,} fields, and takes only {', '.join(model.model_fields)}."
+        raise BadRequest("invalid_request", f"body: {problem}")
     try:
-        return shape.model_validate(value)
+        return model.model_validate(value)
     except ValidationError as error:
         raise invalid_fields("invalid_request", "body", error) from None
-
-
-def json_reply(view: BaseModel, status: int = 200) -> Reply:
-    return Reply(status, view.model_dump_json())
 
 
 def error_reply(error: SaysoError) -> Reply:
@@ -148,10 +112,52 @@ def error_reply(error: SaysoError) -> Reply:
     return Reply(error.status, to_json(body).decode())
 
 
-def _no_such_route(_error: Exception) -> Response[str]:
-    return _response(error_reply(NotFound("no_such_route", "No route has that method and path.")))
+def _path(event: Mapping[str, Any]) -> str:
+    """Without the name of the stage, which leads the path unless the stage is the default one."""
+    path: str = event["rawPath"]
+    stage = event["requestContext"].get("stage", "$default")
+    return path if stage == "$default" else path.removeprefix(f"/{stage}")
 
 
-def _response(reply: Reply) -> Response[str]:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **reply.headers}
-    return Response(reply.status, reply.content_type, reply.body, headers)
+def _caller(event: Mapping[str, Any]) -> str:
+    match event["requestContext"]:
+        case {"authorizer": {"iam": {"userArn": str(principal)}}} if principal:
+            limits.check_size("principal", principal, limits.PRINCIPAL_BYTES)
+            return principal
+    raise Forbidden("no_caller", "This route needs a request signed with AWS credentials.")
+
+
+def _body(event: Mapping[str, Any]) -> bytes:
+    text: str = event.get("body") or ""
+    body = base64.b64decode(text) if event.get("isBase64Encoded") else text.encode(errors="replace")
+    limits.check_size("body", body, limits.REQUEST_BYTES)
+    return body
+
+
+def _json_reply(route: Route, request: Request) -> Reply:
+    """Check the request against the route's models, and write out the model that it returns."""
+    query, inputs = _known_query(route, request.query), {}
+    if route.query:
+        inputs["query"] = validated(route.query, query)
+    if route.body:
+        inputs["body"] = validated(route.body, _parsed(request.body))
+    result = route.answer(request, **inputs)
+    view, status = result if isinstance(result, tuple) else (result, next(iter(route.statuses)))
+    return Reply(status, "" if view is None else view.model_dump_json())
+
+
+def _known_query(route: Route, query: Mapping[str, str]) -> dict[str, str]:
+    """A misspelt filter is refused, since ignoring it would answer another question."""
+    known = list(route.query.model_fields) if route.query else []
+    for name in query:
+        if name not in known and not name.startswith("X-Amz-"):  # Those sign a URL.
+            takes = ", ".join(known) or "no query"
+            raise BadRequest("invalid_request", f"{shorten(name, 80)}: this route takes {takes}.")
+    return {name: query[name] for name in known if query.get(name)}
+
+
+def _parsed(body: bytes) -> object:
+    try:
+        return from_json(body.decode("utf-8-sig"), allow_inf_nan=False)
+    except ValueError as error:
+        raise BadRequest("invalid_json", f"body: not valid JSON: {error}") from None

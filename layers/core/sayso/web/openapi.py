@@ -5,19 +5,18 @@ python -m sayso.web.openapi > docs/openapi.json
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic.json_schema import JsonSchemaMode, models_json_schema
 
 from sayso import schema
-from sayso.http.app import Route
-from sayso.schema import AuditPage
+from sayso.http.routes import Route
 from sayso.web import api, approve
 
 _Object = dict[str, Any]
 
+_ROUTES = (*api.ROUTES, *approve.ROUTES)
 _SCHEMAS = "#/components/schemas/"
 _ERRORS = {
     400: "The request is malformed. The message names the field.",
@@ -28,69 +27,11 @@ _ERRORS = {
     500: "The agents file, a setting or a stored run needs mending.",
     503: "A service failed. It is safe to repeat a request that has an `id`, and any decision.",
 }
-_TIME = {"type": "string", "format": "date-time"}
-_QUERY = {
-    "cursor": ({"type": "string"}, "The `next` of the previous page."),
-    "details": ({"type": "boolean"}, "Add `model` and `usage` to the assistant's messages."),
-    "since": (_TIME, "Only entries from this time on."),
-    "until": (_TIME, "Only entries before this time."),
-}
-
-
-@dataclass(frozen=True)
-class _Operation:
-    summary: str
-    reply: type[BaseModel] | None
-    body: type[BaseModel] | None = None
-    errors: tuple[int, ...] = ()
-    successes: tuple[tuple[int, str], ...] = ((200, "Done."),)
-
-
-_OPERATIONS = {
-    "POST /runs": _Operation(
-        "Start a run from `message`, from the history `messages`, or from both",
-        schema.RunView,
-        schema.StartRun,
-        errors=(409,),
-        successes=((202, "Started."), (200, "A repeat: this `id` and body started it earlier.")),
-    ),
-    "GET /runs": _Operation("List runs", schema.RunPage),
-    "GET /runs/{id}": _Operation("Read a run", schema.RunView),
-    "DELETE /runs/{id}": _Operation(
-        "Delete a run that has no running or unknown call",
-        None,
-        errors=(409,),
-        successes=((204, "Deleted."),),
-    ),
-    "GET /runs/{id}/messages": _Operation(
-        "List a run's messages in OpenAI chat form", schema.MessagePage
-    ),
-    "POST /runs/{id}/messages": _Operation(
-        "Send a run another message",
-        schema.RunView,
-        schema.SendMessage,
-        errors=(409,),
-        successes=((202, "Stored, now or under the same `id` earlier."),),
-    ),
-    "POST /runs/{id}/cancel": _Operation("Stop all that has not started", schema.RunView),
-    "POST /runs/{id}/resume": _Operation("Resume a failed run", schema.RunView, errors=(409,)),
-    "GET /runs/{id}/audit": _Operation("List a run's audit trail", AuditPage),
-    "GET /audit": _Operation("List the audit trail of every run", AuditPage),
-    "GET /calls": _Operation("List the calls that wait on a person", schema.CallPage),
-    "POST /decisions": _Operation(
-        "Decide a call. `arguments` goes with `edit`, and `result` with `respond`",
-        schema.CallView,
-        schema.Decide,
-        errors=(404, 409),
-        successes=((200, "Stored, or a repeat of the decision that stands."),),
-    ),
-}
 
 
 def document() -> _Object:
-    """Raises `KeyError` for a route behind IAM that nothing here describes."""
     paths: dict[str, _Object] = {}
-    for route in (*api.ROUTES, *approve.ROUTES):
+    for route in _ROUTES:
         described = _public(route) if route.is_public else _signed(route)
         paths.setdefault(route.path, {})[route.method.lower()] = described
     signature = {
@@ -123,18 +64,15 @@ def as_json() -> str:
 
 
 def _signed(route: Route) -> _Object:
-    operation = _OPERATIONS[f"{route.method} {route.path}"]
     parameters = _path_parameters(route, {"type": "string", "pattern": schema.ID_PATTERN})
-    errors = {400, 403, 413, 500, 503, *operation.errors, *([404] if parameters else [])}
-    for name in route.query:
-        shape, meaning = _QUERY[name]
-        parameters.append({"name": name, "in": "query", "description": meaning, "schema": shape})
-    responses = {str(s): _response(why, operation.reply) for s, why in operation.successes}
+    errors = {400, 403, 413, 500, 503, *route.errors, *([404] if parameters else [])}
+    parameters += _query_parameters(route.query) if route.query else []
+    responses = {str(s): _response(why, route.reply) for s, why in route.statuses.items()}
     responses |= {str(s): {"$ref": f"#/components/responses/{s}"} for s in sorted(errors)}
-    body = operation.body and {"required": True, "content": _content(operation.body)}
+    body = route.body and {"required": True, "content": _content(route.body)}
     return {
         "operationId": route.answer.__name__,
-        "summary": operation.summary,
+        "summary": route.summary,
         "security": [{"iam": []}],
         "parameters": parameters,
         **({"requestBody": body} if body else {}),
@@ -144,7 +82,7 @@ def _signed(route: Route) -> _Object:
 
 def _public(route: Route) -> _Object:
     return {
-        "summary": "For an approver's browser or for Slack, and not for apps",
+        "summary": route.summary,
         "security": [],
         "parameters": _path_parameters(route, {"type": "string"}),
         "responses": {"default": {"description": "A page, or what Slack expects."}},
@@ -154,6 +92,22 @@ def _public(route: Route) -> _Object:
 def _path_parameters(route: Route, shape: Mapping[str, str]) -> list[_Object]:
     names = [part.strip("{}") for part in route.path.split("/") if part.startswith("{")]
     return [{"name": name, "in": "path", "required": True, "schema": shape} for name in names]
+
+
+def _query_parameters(query: type[BaseModel]) -> list[_Object]:
+    described, parameters = query.model_json_schema(), []
+    for name, field in described["properties"].items():
+        # A query has no null: an optional parameter is left out.
+        shape = field["anyOf"][0] if "anyOf" in field else field
+        parameter = {
+            "name": name,
+            "in": "query",
+            "required": name in described.get("required", ()),
+            "description": field.get("description", ""),
+            "schema": {key: shape[key] for key in shape if key not in ("title", "description")},
+        }
+        parameters.append(parameter)
+    return parameters
 
 
 def _response(description: str, shape: type[BaseModel] | None) -> _Object:
@@ -166,9 +120,9 @@ def _content(shape: type[BaseModel]) -> _Object:
 
 def _schemas() -> _Object:
     shapes: list[tuple[type[BaseModel], JsonSchemaMode]] = [(schema.ErrorView, "serialization")]
-    for operation in _OPERATIONS.values():
-        shapes += [(operation.body, "validation")] if operation.body else []
-        shapes += [(operation.reply, "serialization")] if operation.reply else []
+    for route in _ROUTES:
+        shapes += [(route.body, "validation")] if route.body else []
+        shapes += [(route.reply, "serialization")] if route.reply else []
     _, top = models_json_schema(shapes, ref_template=_SCHEMAS + "{model}")
     schemas: _Object = top["$defs"]
     return schemas

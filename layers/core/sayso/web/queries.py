@@ -1,0 +1,42 @@
+"""The query strings of the HTTP API. The OpenAPI file quotes each field's description."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
+from pydantic_core import PydanticCustomError
+
+from sayso.core.values import Frozen
+
+
+def _with_zone(text: str) -> datetime:
+    """Pydantic's own parser would read `2030` as seconds since 1970."""
+    with suppress(ValueError):
+        if (time := datetime.fromisoformat(text)).tzinfo:
+            return time
+    problem = "give a time with its zone, such as 2030-01-31T00:00:00Z. In a URL, + is %2B."
+    raise PydanticCustomError("invalid_request", problem)
+
+
+Instant = Annotated[datetime, BeforeValidator(_with_zone)]
+
+
+class PageQuery(Frozen):
+    cursor: str | None = Field(None, description="The `next` of the previous page.")
+
+
+class MessagesQuery(PageQuery):
+    details: bool = Field(False, description="Add `model` and `usage` to the assistant's messages.")
+
+
+class PeriodQuery(PageQuery):
+    since: Instant | None = Field(None, description="Only entries from this time on.")
+    until: Instant | None = Field(None, description="Only entries before this time.")
+
+    @field_validator("until")
+    @classmethod
+    def _follows_since(cls, until: datetime, info: ValidationInfo) -> datetime:
+        if (since := info.data.get("since")) and until <= since:
+            raise PydanticCustomError("invalid_request", "it must be later than `since`.")
+        return until
