@@ -75,6 +75,12 @@ def bid() -> str:
     return "Bid."
 
 
+def wander() -> str:
+    """Change the working directory."""
+    os.chdir(_file(""))
+    return "Moved."
+
+
 def script(request):
     if request.results:
         return " ".join(request.results)
@@ -85,6 +91,7 @@ def script(request):
 clerk = Agent(
     "clerk",
     instructions="Do as you are told.",
+    auto=[wander],
     gated=[
         Gate(pay, preview=describe_payment),
         Gate(bid, expires=timedelta(seconds=1)),

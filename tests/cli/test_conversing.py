@@ -16,11 +16,11 @@ def test_the_demo_with_no_input_prints_a_command_that_works_from_anywhere(sayso,
     shown = sayso.execute([sys.executable, "-m", "sayso", "demo"]).stdout
     assert "Scripted" in shown
     assert "Refund $120.00 of $480.00; no earlier refunds" in shown
-    assert not list(sayso.state.glob("refunds-*"))
+    assert not list(sayso.state.glob("demo/refunds-*"))
 
     approved = sayso.execute(printed_command(shown, "approve"), cwd=tmp_path).stdout
     assert "It will reach your card" in approved
-    (ledger,) = sayso.state.glob("refunds-*")
+    (ledger,) = sayso.state.glob("demo/refunds-*")
     assert len(ledger.read_text().splitlines()) == 1
 
 

@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -34,7 +35,8 @@ def test_a_broken_agents_file_stops_a_decision_before_it_is_stored(sayso):
     run = sayso.json("run", "clerk", PAY)
     file.write_text("import nothing_like_this\n")
     assert "agents.py, line 1" in sayso.error("approve", run["id"])
-    assert "no agent 'clerk'" in sayso.error("approve", run["id"], "--agents", EXAMPLES)
+    file.write_text(Path(CLERK).read_text().replace('"clerk"', '"other"'))
+    assert "no agent 'clerk'" in sayso.error("approve", run["id"])
     assert sayso.json("show", run["id"])["calls"][0]["decisions"] == []
     assert sayso.json("cancel", run["id"])["calls"][0]["status"] == "cancelled"
 

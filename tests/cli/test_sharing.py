@@ -1,17 +1,14 @@
-"""Processes with different agents files or model settings, on one state folder."""
+"""A state folder belongs to one agents file."""
 
-import re
+import json
 import shutil
 from pathlib import Path
 
-import httpx2
 import pytest
 
-from sayso.client import Client
-from sayso.errors import Conflict
-from sayso.script import call
-from tests.cli.shell import CLERK, EXAMPLES, PAY, wait_for
-from tests.support.model_server import serve_script
+from sayso.dev.stack import LocalStack
+from sayso.storage import keys
+from tests.cli.shell import CLERK, EXAMPLES, PAY
 
 
 @pytest.fixture
@@ -22,86 +19,81 @@ def sandbox(sayso):
     return file
 
 
-@pytest.fixture
-def model():
-    """The settings of a model that pays Ann once, whatever it is told."""
-
-    def script(request):
-        return "Real." if len(request.messages) > 2 else call("pay", to="ann", cents=500)
-
-    with serve_script(script) as url:
-        yield {"OPENAI_BASE_URL": url, "SAYSO_MODEL": "any"}
+def stack_of(sayso):
+    return LocalStack({"SAYSO_STATE": str(sayso.state)})
 
 
-def test_the_server_takes_no_input_for_a_run_of_another_file(sayso, sandbox):
+def as_0_1_left_it(sayso, files):
+    """With no owner, and a file noted for each run."""
+    stack = stack_of(sayso)
+    stack.backend.store.delete("owner")
+    for run in stack.runs():
+        home = json.dumps([str(files[run.origin.id]), None]).encode()
+        stack.backend.store.put(f"{keys.data(run.origin)}home", home, None)
+
+
+def test_another_file_is_refused_before_anything_is_stored(sayso, sandbox):
     run = sayso.json("run", "clerk", PAY, "--agents", sandbox)
-    with sayso.dev(CLERK) as url, Client(url) as client:
-        with pytest.raises(Conflict, match=r"began with .*sandbox\.py"):
-            client.decide(client.get(run["id"]).calls[0], "approve")
-        with pytest.raises(Conflict, match=r"began with .*sandbox\.py"):
-            client.send(run["id"], PAY)
-        link = re.search(r'href="(/review/[^"]+)"', httpx2.get(url, trust_env=False).text)[1]
-        page = httpx2.post(url + link, data={"decision": "approve"}, trust_env=False)
-        assert (page.status_code, "sandbox.py" in page.text) == (409, True)
-        assert client.get(run["id"]).calls[0].decisions == []
-        assert sayso.json("approve", run["id"])["status"] == "done"
+    store = stack_of(sayso).backend.store
+    before = store.list("", "", 1000)
+    for words in (
+        ("approve", run["id"]),
+        ("send", run["id"], PAY),
+        ("run", "clerk", PAY),
+        ("dev", "--port", "0"),
+    ):
+        assert f"belongs to {sandbox}" in sayso.error(*words, "--agents", CLERK)
+    sayso.environ["SAYSO_AGENTS"] = CLERK
+    assert "sayso use FILE" in sayso.error("approve", run["id"])
+    assert store.list("", "", 1000) == before
+
+    del sayso.environ["SAYSO_AGENTS"]
+    shutil.copy(CLERK, sayso.folder)
+    sayso("approve", run["id"])
     assert sayso.ran == ["pretend ann 500"]
 
 
-def test_nor_does_it_pick_up_the_work_of_one(sayso, sandbox):
-    run = sayso.json("run", "clerk", "hold", "--agents", sandbox)
-    with sayso.spawn("approve", run["id"]) as process:
-        wait_for(lambda: sayso.ran)
-        process.terminate()
-        wait_for(lambda: "Finishing the work" in process.stderr.readline())
-        (sayso.state / "let-go").touch()
-        process.wait()
-    with sayso.dev(EXAMPLES):
-        wait_for(lambda: "left alone" in (sayso.folder / "dev.log").read_text())
-        assert sayso.json("show", run["id"])["status"] == "working"
-        assert sayso.json("resume", run["id"])["answer"] == "Let go."
+def test_a_moved_file_takes_its_folder_back(sayso, sandbox):
+    run = sayso.json("run", "clerk", PAY, "--agents", sandbox)
+    sandbox.rename(sayso.folder / "moved.py")
+    assert "not a Python file" in sayso.error("use", "misspelt.py")
+    assert "sandbox.py, which is gone" in sayso.error("approve", run["id"])
+    sayso("use", "moved.py")
+    sayso("approve", run["id"])
+    assert sayso.ran == ["pretend ann 500"]
 
 
-def test_only_the_agents_option_gives_a_run_another_file(sayso, sandbox):
-    first, second = (sayso.json("run", "clerk", PAY, "--agents", sandbox) for _ in range(2))
+def test_the_demo_works_before_and_beside_a_project(sayso):
+    sayso("demo", "light")
     shutil.copy(CLERK, sayso.folder)
-    sayso.environ["SAYSO_AGENTS"] = CLERK
-    sayso("approve", first["id"])
-    sandbox.unlink()
-    assert "sandbox.py, which is gone" in sayso.error("approve", second["id"])
-    sayso("approve", second["id"], "--agents", CLERK)
-    assert sayso.ran == ["pretend ann 500", "pay ann 500"]
+    run = sayso.json("run", "clerk", PAY)
+    sayso.environ["SAYSO_AGENTS"] = "agents.py"
+    assert "灯已经打开了" in sayso.paste(sayso("demo", "light").stdout, "approve").stdout
+    assert [each["id"] for each in sayso.json("runs")] == [run["id"]]
 
 
-def test_a_shell_without_the_runs_model_stores_nothing(sayso, model):
-    bare = sayso.environ
-    sayso.environ = bare | model
-    with sayso.dev(CLERK) as url, Client(url) as client:
-        run = client.wait(client.start("clerk", "Pay Ann.").id)
-        sayso.environ = bare
-        for words in (("approve", run.id), ("send", run.id, PAY)):
-            assert "not set here: SAYSO_MODEL, OPENAI_BASE_URL" in sayso.error(*words)
-        assert (client.get(run.id).calls[0].decisions, sayso.ran) == ([], [])
-        client.decide(run.calls[0], "approve")
-        assert client.wait(run.id).answer == "Real."
+def test_a_folder_from_0_1_goes_on_with_its_runs_file(sayso, sandbox):
+    sayso("run", "light", "请把灯打开", "--id", "demo", "--agents", EXAMPLES)
+    sayso("use", sandbox)
+    sayso("run", "clerk", PAY, "--id", "mine")
+    as_0_1_left_it(sayso, {"demo": EXAMPLES, "mine": sandbox})
+    shutil.copy(CLERK, sayso.folder)
+    sayso("approve", "mine")
+    assert sayso.ran == ["pretend ann 500"]
 
 
-def test_a_script_says_so_and_never_follows_a_real_model(sayso, model):
-    run = sayso.clerk(PAY)
-    assert "Scripted" in sayso("approve", run["id"]).stdout
-    bare = sayso.environ
-    sayso.environ = bare | model
-    shown = sayso("send", run["id"], "Hello").stdout
-    assert "Real." in shown and "Scripted" not in shown
-    sayso.environ = bare
-    assert "not set here" in sayso.error("send", run["id"], PAY)
-    with sayso.dev(CLERK) as url, Client(url) as client, pytest.raises(Conflict, match="not set"):
-        client.send(run["id"], PAY)
+def test_a_folder_that_two_files_shared_in_0_1_needs_a_choice(sayso, sandbox):
+    for id in ("real", "trial"):
+        sayso("run", "clerk", PAY, "--id", id, "--agents", CLERK)
+    as_0_1_left_it(sayso, {"real": CLERK, "trial": sandbox})
+    assert f"Run trial began with {sandbox}" in sayso.error("approve", "real")
+    sayso("cancel", "trial")
+    sayso("approve", "real")
+    assert sayso.ran == ["pay ann 500"]
 
 
-def test_a_run_that_failed_before_any_answer_takes_other_settings(sayso):
-    bare = sayso.environ
-    sayso.environ = bare | {"OPENAI_BASE_URL": "not a URL", "SAYSO_MODEL": "any"}
-    run = sayso.json("run", "clerk", PAY, "--agents", CLERK, status=1)
-    sayso.environ = bare
-    assert sayso.json("resume", run["id"])["status"] == "waiting"
+def test_a_tool_may_change_the_working_directory(sayso):
+    shutil.copy(CLERK, sayso.folder)
+    shown = sayso("run", "clerk", f"wander\n{PAY}", "--agents", "agents.py").stdout
+    assert "Moved." in shown
+    assert "Moved. Paid 500 to ann." in sayso.paste(shown, "approve").stdout

@@ -18,6 +18,7 @@ _SECTIONS = {
         "demo": ("converse:demo", "Try an example agent, with no key or account."),
         "init": ("init:init", "Write a project of your own."),
         "dev": ("dev:dev", "Serve the API and a mail inbox on this machine."),
+        "use": ("use:use", "Give the state folder another agents file."),
         "doctor": ("doctor:doctor", "Check the model, secrets, approvers, mail and Slack."),
     },
     "Run": {

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from sayso.cli import output, prompts, views
 from sayso.cli.options import (
@@ -43,12 +44,18 @@ def demo(example: str, state: Path, show_requests: bool) -> None:
     """Run an example agent, and decide its calls with y or n.
 
     With no input, the call is left waiting and the command that approves it is printed.
+    Unless --state is given, the run is kept in the folder `demo` inside the state folder.
     """
     from sayso.project import bundled
 
     examples = bundled() / "layers/agents/agents.py"
+    source = click.get_current_context().get_parameter_source("state")
+    has_own_folder = source != ParameterSource.COMMANDLINE
+    if has_own_folder:  # The usual folder is left to the user's own agents file.
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        state /= "demo"
     with local_target(
-        state, works=True, agents=examples, remember=False, show_requests=show_requests
+        state, works=True, agents=examples, takes_over=has_own_folder, show_requests=show_requests
     ) as target:
         target.spells_out_paths = True
         run = target.start(example, _DEMOS[example])

@@ -1,5 +1,6 @@
 """`sayso dev`: the whole deployment on one machine, until it is stopped."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from threading import Lock, Thread
@@ -10,8 +11,6 @@ from cachetools import LRUCache
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, agents_option, show_requests_option, state_option
 from sayso.core.notices import Notice
-from sayso.dev.homes import Homes
-from sayso.storage.heads import Run
 
 _LOCAL_APPROVER = "approver@example.com"
 
@@ -28,7 +27,7 @@ _LOCAL_APPROVER = "approver@example.com"
 )
 @show_requests_option
 def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> None:
-    """Serve the HTTP API on 127.0.0.1, and carry on with every unfinished run of these agents.
+    """Serve the HTTP API on 127.0.0.1, and carry on with every unfinished run.
 
     Mail is not sent: it is kept in the state folder, and shown in a browser inbox.
     """
@@ -46,16 +45,15 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
             output.field("API", url, "bold green")
             output.field("inbox", f"{url}/", "bold green")
             names = workspace.stack.engine.agents()
-            is_scripted = workspace.stack.homes.is_scripted
+            is_scripted = workspace.stack.is_scripted
             described = (f"{name} (scripted)" if is_scripted(name) else name for name in names)
             output.field("agents", f"{', '.join(described)} from {workspace.agents_file}")
             output.field("state", str(state))
             return workspace.stack
 
         server = cleanup.enter_context(DevServer(port, open_stack))
-        printer = _NewsPrinter(server.stack.homes)
+        printer = _NewsPrinter(server.stack.is_scripted)
         server.stack.backend.bus.subscribers.append(printer.print_news)
-        server.stack.on_foreign_run = printer.print_left_alone
         server.stack.workers.watch_wake_ups()
         Thread(target=server.stack.pick_up, daemon=True).start()
         output.say("Ready. Ctrl-C stops it.")
@@ -63,23 +61,18 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
 
 
 class _NewsPrinter:
-    """A subscriber like any other: news repeats, and its id tells a copy."""
+    """Prints each piece of news once. The bus may repeat one, with the same id."""
 
-    def __init__(self, homes: Homes) -> None:
-        self._homes = homes
+    def __init__(self, is_scripted: Callable[[str], bool]) -> None:
+        self._is_scripted = is_scripted
         self._printed: LRUCache[str, bool] = LRUCache(10_000)
         self._lock = Lock()
 
     def print_news(self, notice: Notice) -> None:
         if notice.id:
             parts = (notice.type, notice.run_id, notice.call_id, notice.tool, notice.status)
-            mark = " (scripted)" if self._homes.is_scripted(notice.agent or "") else ""
+            mark = " (scripted)" if self._is_scripted(notice.agent or "") else ""
             self._print_once(notice.id, " ".join(filter(None, parts)) + mark)
-
-    def print_left_alone(self, run: Run) -> None:
-        objection = self._homes.objection(run)
-        why = objection.message if objection else f"Run {run.origin.id} is scripted."
-        self._print_once(run.origin.incarnation, f"A run is left alone. {why}")
 
     def _print_once(self, key: str, line: str) -> None:
         with self._lock:

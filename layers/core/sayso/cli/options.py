@@ -38,7 +38,7 @@ agents_option = click.option(
     "--agents",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="The agents file, or SAYSO_AGENTS. The state folder remembers it.",
+    help="The agents file, or SAYSO_AGENTS. A state folder belongs to one.",
 )
 show_requests_option = click.option(
     "--show-requests", is_flag=True, help="Print each model request and reply on stderr."

@@ -1,6 +1,7 @@
 """What a command works on: a deployed stack, or the state folder with workers in this process."""
 
 import functools
+import os
 import shlex
 import shutil
 import sys
@@ -14,7 +15,6 @@ from click.core import ParameterSource
 
 from sayso.cli import output, views
 from sayso.cli.options import (
-    DEFAULT_STATE,
     agents_option,
     as_option,
     show_requests_option,
@@ -102,8 +102,10 @@ class Target:
     def command(self, *words: str) -> str:
         """A command line that does `words` on this same target, from a new process."""
         place = ["--stack", self.stack_name] if self.stack_name else []
-        if self.local and (self.spells_out_paths or self.local.folder != DEFAULT_STATE):
-            place = ["--state", str(self.local.folder.absolute())]
+        if self.local and (self.spells_out_paths or not self.local.is_default):
+            place = ["--state", str(self.local.folder)]
+        if self.local and self.local.given_file and os.environ.get("SAYSO_AGENTS"):
+            place += ["--agents", str(self.local.given_file)]  # The variable may name another.
         return shlex.join([*self._program, *words, *place])
 
     @functools.cached_property
@@ -136,7 +138,7 @@ class Target:
             self.local.keep_going(run.id)
 
     def _say_if_scripted(self, agent: str) -> None:
-        if self.local and not self._said_scripted and self.local.stack.homes.is_scripted(agent):
+        if self.local and not self._said_scripted and self.local.stack.is_scripted(agent):
             output.field("model", "Scripted. Set SAYSO_MODEL and OPENAI_API_KEY for a real one.")
             self._said_scripted = True
 
@@ -145,7 +147,7 @@ def with_target(*, works: bool) -> Callable[[Command], Command]:
     """Add `--stack`, `--state` and `--agents` to a command, and pass it its `Target` first.
 
     A command that `works` may lead to a model request or a tool. Locally its agents file is loaded
-    before anything is stored: the one that ran `run_id`, if the command has that parameter.
+    and checked before anything is stored.
     """
 
     def decorate(command: Command) -> Command:

@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from sayso.cli import output
-from sayso.cli.options import DEFAULT_PORT
+from sayso.cli.options import DEFAULT_PORT, DEFAULT_STATE
 from sayso.core.notices import WAKE, Notice, due_work
-from sayso.dev.homes import overwrite, path_from, path_to
+from sayso.dev.owner import Owner
 from sayso.dev.stack import LocalStack
 from sayso.errors import SaysoError, SetupError
 from sayso.runtime.handlers import as_event
@@ -24,14 +24,10 @@ if TYPE_CHECKING:
     from sayso.agent.agent import Agent
 
 _USUAL_FILES = (Path("agents.py"), Path("layers/agents/agents.py"))
-_AGENTS_FILE = "agents-file"
-_PASS_FILE = "Pass --agents FILE."
 _DEV_DEFAULTS = "dev.json"
 
 
 class Workspace:
-    """The folder remembers its agents file, and each run its own: see `Homes`."""
-
     def __init__(
         self,
         folder: Path,
@@ -41,10 +37,11 @@ class Workspace:
         show_requests: bool = False,
         defaults: Mapping[str, str] | None = None,
     ) -> None:
-        """`defaults` are the dev server's settings. Later commands keep them, and so its inbox."""
-        self.folder = folder
+        """`defaults` are the dev server's settings. Later commands use them for their mail."""
+        self.is_default = folder == DEFAULT_STATE
+        self.folder = folder.absolute()  # A tool may change the working directory.
+        self.given_file = agents.resolve() if agents else None
         self._defaults = defaults
-        self._given_file = agents
         self._run_id = run_id
         self._show_requests = show_requests
         self._watched: set[str] = set()
@@ -54,46 +51,50 @@ class Workspace:
             "SAYSO_PUBLIC_URL": f"http://127.0.0.1:{DEFAULT_PORT}",
             **(defaults or self._earlier_defaults()),
             **{name: value for name, value in os.environ.items() if value.strip()},
-            "SAYSO_STATE": str(folder.absolute()),
+            "SAYSO_STATE": str(self.folder),
         }
         try:
             self.stack = LocalStack(environ, cache(self._load_agents), cache(self._connect_models))
         except sqlite3.Error as error:
             raise SetupError("bad_state", f"{folder / 'sayso.db'}: {error}.") from error
+        self.owner = Owner(self.stack)
 
     @cached_property
     def agents_file(self) -> Path:
-        if self._given_file:
-            return self._given_file
-        run = self.stack.engine.runs.find(self._run_id) if self._run_id else None
-        if run and (own := self.stack.homes.file_of(run)):
+        if self.given_file:
+            return self.given_file
+        if named := os.environ.get("SAYSO_AGENTS", "").strip():
+            return Path(named).resolve()
+        if own := self.owner.file:
             if own.is_file():
                 return own
-            problem = f"Run {run.origin.id} began with {own}, which is gone"
-            raise SetupError("no_agents_file", f"{problem}. {_PASS_FILE}")
-        if named := os.environ.get("SAYSO_AGENTS"):
-            return Path(named)
-        stored = self.stack.backend.store.get(_AGENTS_FILE)
-        last = [path_from(self.folder, os.fsdecode(stored.body))] if stored else []
-        for file in (*last, *_USUAL_FILES):
-            if file.is_file():
-                return file
+            problem = f"The state folder {self.folder} belongs to {own}, which is gone."
+            raise SetupError("no_agents_file", f"{problem} If it has moved: `sayso use FILE`.")
+        run = self.stack.engine.runs.find(self._run_id) if self._run_id else None
+        from_0_1 = (self.owner.file_in_0_1(run) if run else None, self.owner.last_file_in_0_1)
+        for file in (*from_0_1, *_USUAL_FILES):
+            if file and file.is_file():
+                return file.resolve()
         raise SetupError(
             "no_agents_file",
             "There is no agents.py here. Pass --agents FILE, or make a project with `sayso init`.",
         )
 
-    def prepare(self, *, remember: bool = True) -> None:
-        """Load the agents now: a worker that met a fault in them would fail the run."""
-        os.environ["SAYSO_STATE"] = str(self.folder.absolute())  # For tools that keep files.
-        engine = self.stack.engine
+    def prepare(self, *, takes_over: bool = False) -> None:
+        """Check the agents file now, because a worker that met a fault in it would fail the run.
+
+        With `takes_over`, the folder is given to this file even if it belonged to another.
+        """
+        os.environ["SAYSO_STATE"] = str(self.folder)  # For tools that keep files.
+        file, engine = self.agents_file, self.stack.engine
+        if not takes_over:
+            self.owner.refuse_other(file)  # Before any of its code runs.
         engine.agents()
-        self.stack.homes.agents_file = self.agents_file
         if self._run_id:
-            self._take_over(engine.runs.load(self._run_id))
-        if remember and self._given_file:
-            path = path_to(self.folder, self._given_file)
-            overwrite(engine.store, _AGENTS_FILE, os.fsencode(path))
+            self._check_run(engine.runs.load(self._run_id))
+        if takes_over:
+            self.owner.change(file)
+        self.owner.claim(file)
         if self._defaults:
             draft = self.folder / f"{_DEV_DEFAULTS}.{os.getpid()}"
             draft.write_text(json.dumps(self._defaults))
@@ -113,23 +114,19 @@ class Workspace:
     def work_on(self, run_id: str) -> None:
         """Do whatever the run is owed, and keep its timers running."""
         self.stack.on_fault = self._faults.append
-        self.stack.homes.admit(self.stack.engine.runs.load(run_id))
         if run_id not in self._watched:
             self._watched.add(run_id)
             self.stack.handlers.wake(as_event(Notice(type=WAKE, run_id=run_id)))
             self.stack.workers.watch_wake_ups(run_id)
 
     def keep_going(self, run_id: str) -> None:
-        """For a run that is working: raise whatever means that it would be waited for in vain."""
+        """Called while a run is working. Raises if its work has stopped, so waiting would hang."""
         if self._faults:
             fault = self._faults[0]
             problem = f"The work on run {run_id} stopped at {type(fault).__name__}: {fault}"
             raise SaysoError("internal", f"{problem} (`sayso resume` carries on.)") from fault
-        run = self.stack.engine.runs.load(run_id)
-        if objection := self.stack.homes.objection(run):
-            raise objection
-        state = run.state
-        # A dev server takes wake-ups too, even those of a run that it must leave alone.
+        state = self.stack.engine.runs.load(run_id).state
+        # Another process may have taken the run's wake-up, and ended before doing the work.
         self.stack.backend.bus.publish(due_work(state, self.stack.engine.clock.now()))
         if state.error and len(state.misses) > self._noted_misses:
             output.note(f"The model will be asked again. {state.error.message}")
@@ -148,14 +145,10 @@ class Workspace:
                 "It ends with this process, and no result will be recorded."
             )
 
-    def _take_over(self, run: Run) -> None:
+    def _check_run(self, run: Run) -> None:
         if run.origin.agent not in self.stack.engine.agents():
             problem = f"{self.agents_file} has no agent {run.origin.agent!r}"
-            raise SetupError("unknown_agent", f"{problem}, which this run needs. {_PASS_FILE}")
-        if self._given_file:
-            self.stack.homes.move_here(run)
-        if objection := self.stack.homes.objection(run):
-            raise objection
+            raise SetupError("unknown_agent", f"{problem}, which this run needs.")
         running = (call.attempt for call in run.state.turn if call.status == "running")
         if claims := [claim.until for claim in (run.state.claim, *running) if claim]:
             output.note(
@@ -187,7 +180,7 @@ def open_workspace(
     agents: Path | None = None,
     run_id: str | None = None,
     show_requests: bool = False,
-    remember: bool = True,
+    takes_over: bool = False,
 ) -> Iterator[Workspace]:
     with output.logging_to_stderr(), ExitStack() as cleanup:
         if not (works or folder.exists()):  # Looking must leave no folder behind.
@@ -197,7 +190,7 @@ def open_workspace(
         workspace = Workspace(folder, agents, run_id, show_requests=show_requests)
         cleanup.callback(workspace.close)
         if works:
-            workspace.prepare(remember=remember)
+            workspace.prepare(takes_over=takes_over)
         yield workspace
         workspace.stack.settle()
 

@@ -1,12 +1,10 @@
 """A whole deployment inside one process."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 from sayso.backends.local.backend import local_backend
-from sayso.backends.local.store import GuardedStore
 from sayso.core import timers
 from sayso.core.calls import attempts
 from sayso.core.notices import Notice, due_work
@@ -15,14 +13,12 @@ from sayso.core.timing import GRACE
 from sayso.core.values import Failure
 from sayso.deployment.settings import Settings
 from sayso.dev.gateway import Answer, forward
-from sayso.dev.homes import Homes
 from sayso.dev.workers import WorkerClock, Workers
 from sayso.errors import Unavailable
 from sayso.runtime.handlers import Handlers, as_event
 from sayso.steps.ports import Models
 from sayso.storage import keys
 from sayso.storage.blobs import keys_under
-from sayso.storage.head import Head
 from sayso.storage.heads import Run
 from sayso.views.runs import readable
 
@@ -30,7 +26,7 @@ if TYPE_CHECKING:
     from sayso.agent.agent import Agent
 
 _SECONDS_BETWEEN_LOOKS = 0.2
-_NEED_AGENTS = ("advance", "worker")
+_DO_THE_WORK = ("advance", "worker")
 _STILL_RUNNING = Failure(
     code="tool_timeout", message="The tool timed out and may still be running, so it was not rerun."
 )
@@ -43,33 +39,37 @@ class LocalStack:
         agents: Callable[[], Mapping[str, "Agent"]] | None = None,
         models: Callable[[], Models] | None = None,
     ) -> None:
-        self.settings = Settings.of(environ)
+        settings = Settings.of(environ)
+        # Absolute, because a tool may change the working directory.
+        self.settings = settings.model_copy(update={"state": settings.state.absolute()})
         self.backend = local_backend(self.settings, environ, WorkerClock())
         self.handlers = Handlers(self.settings, self.backend, agents=agents, models=models)
         self.workers = Workers(self._invoke, self.backend.bus)
         self.engine = self.handlers.engine
-        self.homes = Homes(self.engine, self.settings, environ)
-        self.on_foreign_run: Callable[[Run], None] = lambda _run: None
-        """Told of work that is due, but that only another process may do."""
-
         self.on_fault: Callable[[BaseException], None] = lambda _error: None
         """Told when a function fails in a way that will not pass by itself."""
 
-        # All input comes by HTTP, so whichever way it takes, it meets this one check.
-        guarded = replace(self.backend, store=GuardedStore(self.backend.store, self._admit))
-        self._front = Handlers(self.settings, guarded, agents=self.engine.agents)
-        self._front.engine.retry_lock = self.engine.retry_lock
-        self._front.engine.runs.heads = self.engine.runs.heads.through(guarded.store)
-
     def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Answer:
-        return forward(self._front, method, target, headers, body)
+        return forward(self.handlers, method, target, headers, body)
+
+    def is_scripted(self, agent: str) -> bool:
+        """Whether a script would play this agent's model."""
+        from sayso.models.endpoint import is_scripted
+
+        agents = self.engine.agents()
+        return agent in agents and is_scripted(agents[agent], self.settings)
+
+    def runs(self) -> Iterator[Run]:
+        """Every run that can be read."""
+        ids = map(keys.run_id_of, keys_under(self.engine.store, keys.RUNS))
+        return (run for id in ids if (run := readable(self.engine, id)))
 
     def pick_up(self) -> None:
         """Arm a wake-up for each run that is not at rest, in case its own was lost."""
         engine = self.engine
-        for key in keys_under(engine.store, keys.RUNS):
-            run, now = readable(engine, keys.run_id_of(key)), engine.clock.now()
-            if run and (due := timers.next_wake(run.state, now, engine.timing)):
+        for run in self.runs():
+            now = engine.clock.now()
+            if due := timers.next_wake(run.state, now, engine.timing):
                 engine.runs.arm(run.origin.id, now if run.state.is_busy else due)
 
     def settle(self) -> None:
@@ -87,17 +87,9 @@ class LocalStack:
         self.workers.stop()
         self.settle()
 
-    def _admit(self, key: str, body: bytes, version: str | None) -> None:
-        if not (key.startswith(keys.RUNS) and self.homes.agents_file):
-            return
-        if version is None:
-            self.homes.adopt(Head.model_validate_json(body).origin)
-        elif run := self._front.engine.runs.find(keys.run_id_of(key)):
-            self.homes.admit(run)
-
     def _invoke(self, function: str, notice: Notice) -> None:
         try:
-            if function not in _NEED_AGENTS or self._may_start(notice):
+            if function not in _DO_THE_WORK or self._may_start(notice):
                 getattr(self.handlers, function)(as_event(notice))
         except BaseException as error:
             if not isinstance(error, Unavailable):
@@ -107,15 +99,12 @@ class LocalStack:
     def _may_start(self, notice: Notice) -> bool:
         if not (run := self.engine.runs.find(notice.run_id)):
             return False
-        if not self.homes.is_here(run):
-            self.on_foreign_run(run)
-            return False
         if notice.call_id:
             run = self.engine.runs.commit(run, partial(self._forgo_rerun, notice)).run
         return notice in due_work(run.state, self.engine.clock.now())
 
     def _forgo_rerun(self, notice: Notice, state: State) -> Events:
-        """No thread can be stopped, here or in another process, so a person is asked instead."""
+        """A timed-out tool's thread may still be running, so ask a person before another try."""
         call = state.calls.get(notice.call_id or "")
         if call and call.status == "approved" and call.reruns:
             has_timed_out = call.error is not None and call.error.code == _STILL_RUNNING.code

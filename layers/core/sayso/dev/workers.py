@@ -70,7 +70,7 @@ class Workers:
         bus.subscribers.append(self._route)
 
     def watch_wake_ups(self, run_id: str | None = None) -> None:
-        """Start delivering wake-ups: all, or one run's, since others may need other agents."""
+        """Start delivering wake-ups: of every run, or of the one that a command follows."""
         Thread(target=self._poll, args=[run_id], daemon=True).start()
 
     def wait_until_idle(self, seconds: float | None = None) -> bool:

@@ -1,12 +1,11 @@
 """The store on SQLite."""
 
 import secrets
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sayso.backends.local.database import Database
-from sayso.storage.ports import Clock, Listed, Store, Stored
+from sayso.storage.ports import Clock, Listed, Stored
 
 _LAST_CHARACTER = "\U0010ffff"
 
@@ -50,24 +49,3 @@ class SqliteStore:
         self._run(
             "DELETE FROM objects WHERE key = ? AND version = coalesce(?, version)", key, version
         )
-
-
-@dataclass(frozen=True)
-class GuardedStore:
-    """A store whose every put first passes `check`, which refuses it by raising."""
-
-    store: Store
-    check: Callable[[str, bytes, str | None], None]
-
-    def get(self, key: str) -> Stored | None:
-        return self.store.get(key)
-
-    def put(self, key: str, body: bytes, version: str | None) -> str | None:
-        self.check(key, body, version)
-        return self.store.put(key, body, version)
-
-    def list(self, prefix: str, after: str, limit: int) -> Sequence[Listed]:
-        return self.store.list(prefix, after, limit)
-
-    def delete(self, key: str, version: str | None = None) -> None:
-        self.store.delete(key, version)
