@@ -153,6 +153,11 @@ def test_a_file_in_a_legacy_encoding_is_refused(sayso):
     assert (answer.exit_code, "Save the file as UTF-8" in answer.stderr) == (1, True)
 
 
+def test_an_agents_sdk_session_database_is_named_as_one(sayso):
+    answer = sayso("import", "-", input=b"SQLite format 3\x00\x10\x00\xff")
+    assert (answer.exit_code, "`get_items()` as JSON" in answer.stderr) == (1, True)
+
+
 def test_indentation_does_not_count_against_the_request_limit(sayso):
     text = json.dumps(EVERYTHING).replace("[", "[" + " " * 6 * 2**20, 1)
     assert imported(sayso, text)["status"] == "done"

@@ -12,6 +12,7 @@ from sayso.core.values import MASK
 from sayso.errors import SaysoError
 from sayso.formats.export import WRITERS
 from sayso.formats.history import MOST_SECRETS, read_history
+from tests.formats.reading import FIND, SHOP, read, refusal
 from tests.support.histories import (
     EVERYTHING,
     REFUND,
@@ -26,21 +27,8 @@ from tests.support.histories import (
     user,
 )
 
-SHOP = shop()
-FIND = tool("find_order", order_id="A-1")
 PRETTY = json.dumps(EVERYTHING, indent=2, ensure_ascii=False)
 LINES = [json.dumps(message) for message in EVERYTHING]
-
-
-def read(source, agent=SHOP):
-    return read_history(source, agent).messages
-
-
-def refusal(source, agent=SHOP):
-    with pytest.raises(SaysoError) as raised:
-        read_history(source, agent)
-    assert raised.value.status in (400, 413)
-    return raised.value.message
 
 
 def open_call(source, agent=SHOP):
@@ -78,6 +66,10 @@ SAVED = {
     "counts as text": PRETTY.replace('tokens": 7', 'tokens": "7"'),
     "request body": {"model": "m", "temperature": 0, "tools": [{}], "messages": EVERYTHING},
     "system beside the messages": {"system": "Answer in Japanese.", "messages": EVERYTHING[1:]},
+    "code fence": f"```json\n{PRETTY}\n```\n",
+    "spaces from a web page": PRETTY.replace("\n  ", "\n\xa0\xa0") + "\u200b",
+    "encoded twice": json.dumps(PRETTY),
+    "files joined": "".join(f"\ufeff{line}\n" for line in LINES),
     "lines": "\n".join(LINES),
     "untidy lines": "\ufeff// Saved.\r\n" + ", // Next:\r\n\r\n".join(LINES) + "\r\n",
     **{name: json.dumps(write(EVERYTHING)) for name, write in WRITERS.items()},
@@ -96,7 +88,7 @@ def test_a_long_file_with_a_comment_on_every_line_is_read_whole():
 
 
 def test_one_line_is_one_message_and_keeps_its_backslashes():
-    message = user('C:\\data\\\\x \u2028 " // not a /* comment */ ,]')
+    message = user('C:\\data\\\\x \u2028 " // not a /* comment */ ,] ```json \xa0\ufeff')
     assert read(json.dumps(message, ensure_ascii=False)) == [message]
 
 
@@ -116,6 +108,25 @@ def test_what_the_openai_sdk_dumps_is_read():
         result(),
         says("I cannot."),
     ]
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"prefix": False},
+        {"partial": False, "weight": 0},
+        {"id": "m1", "createdAt": "2030-01-31T00:00:00Z", "metadata": {"source": "web"}},
+        {"type": "message", "status": "completed", "logprobs": {"content": []}},
+        {"cache_control": {"type": "ephemeral"}},
+        {"extra_content": {"google": {"thought_signature": "c2ln"}}},
+        {"provider_specific_fields": {"refusal": None}},
+    ],
+    ids=lambda extra: next(iter(extra)),
+)
+def test_fields_that_say_nothing_of_the_conversation_are_left_behind(extra):
+    on_call = {name: value for name, value in extra.items() if name not in FIND}
+    history = [user(), asks(FIND | on_call), result(), says("Found.")]
+    assert read([each | extra for each in history]) == [user(), asks(FIND), *history[2:]]
 
 
 def test_the_older_function_call_form_is_read():
@@ -155,6 +166,12 @@ def test_dotnet_results_without_ids_go_by_name():
 def test_dotnet_usage_is_read_under_its_old_and_new_names(usage):
     (message,) = read([dotnet("assistant", text("Hi."), ModelId="m", Metadata={"Usage": usage})])
     assert message["sayso"] == {"model": "m", "usage": USAGE}
+
+
+def test_cached_and_reasoning_tokens_are_counted_only_where_the_history_gives_them():
+    history = [says("a", usage=USAGE | {"cached_tokens": 4}), user(), says("b", usage=USAGE)]
+    usage = read_history(history, SHOP).usage
+    assert (usage.total_tokens, usage.cached_tokens, usage.reasoning_tokens) == (18, 4, None)
 
 
 def test_arguments_that_dotnet_made_strings_get_their_types_back():
@@ -253,7 +270,13 @@ REFUSED = [
     ('/* One,\ntwo. */ [{"role": "us', "Unterminated string starting at: line 2 column 19"),
     (f"{LINES[0]}\n/* {LINES[1]}", "Expecting value: line 2 column 1"),
     ('[{"role": "user", "content": "C:\\data"}]', "escape: line 1 column 33"),
-    (f"```json\n{PRETTY}\n```", "line 1 column 1 (char 0), at '`'"),
+    (f"Here it is:\n```json\n{PRETTY}\n```", "at 'H'. Remove any text around the JSON"),
+    (repr(EVERYTHING), "This looks like Python. Write it out with `json.dumps`"),
+    ('[{"role": "assistant", "content": None}]', "at 'N'. This looks like Python"),
+    ("[{“role”: “user”}]", "made the quotes curly"),
+    ('[{role: "user"}]', "it needs double quotes"),
+    (f"[{LINES[0]}, ...]", "Something was left out here"),
+    (r"{\rtf1\ansi [\{", "This is rich text"),
     ('[{"role": "user"', "line 1 column 17 (char 16), at the end of the file"),
     ("9" * 5_000, "value has 5000 digits"),
     ("[" * 100_000, "nested too deeply"),
@@ -265,7 +288,7 @@ REFUSED = [
     ('{"messages": [{}]}\n{"messages": [{}]}', "messages[0]: this is a whole conversation"),
     ('[{"role": "tool", "content": NaN}]', "messages[0]: holds what JSON cannot"),
     ([user("\ud800")], "messages[0]: holds what JSON cannot"),
-    ({"input": []}, "expected a list of messages"),
+    ({"turns": []}, "expected a list of messages"),
     ([user(), "Hi."], "messages[1]: expected an object"),
     ([{"content": "x"}], "messages[0]: the message has no role"),
     ([{"role": "robot"}], "messages[0]: the role 'robot' is unknown"),
@@ -273,6 +296,12 @@ REFUSED = [
     ([user() | {"Role": "system"}], "'role' and 'Role' are the same field"),
     ([user(5)], "messages[0].content: expected text"),
     ([says("x", reasoning_content="Hm.")], "messages[0]: the field 'reasoning_content' cannot"),
+    ([says("x", prefix=True)], "messages[0]: the field 'prefix' cannot"),
+    ([says("x", audio={"id": "a1"})], "messages[0]: the field 'audio' cannot"),
+    ([says("x", additional_kwargs={"tool_calls": [FIND]})], "the field 'additional_kwargs'"),
+    ([asks(FIND), result() | {"is_error": True}], "messages[1]: the field 'is_error' cannot"),
+    ([asks(FIND | {"status": "rejected"})], "tool_calls[0]: the field 'status' cannot"),
+    ([asks(FIND | {"approved": False})], "tool_calls[0]: the field 'approved' cannot"),
     ([says("x", sayso={"blob": "other"})], "messages[0]: the field 'sayso' cannot"),
     ([asks(FIND | {"approved": True})], "messages[0].tool_calls[0]: the field 'approved'"),
     ([says("x", usage={"total_tokens": 10**30})], "messages[0].usage: these are not counts"),

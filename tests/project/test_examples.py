@@ -15,7 +15,8 @@ def converse(tmp_path, monkeypatch):
     stack = SteppedStack(AGENTS.values(), tmp_path)
 
     def converse(agent, message, *decisions):
-        run_id = stack.http("POST", "/runs", {"agent": agent, "message": message}).json["id"]
+        start = {"message" if isinstance(message, str) else "messages": message}
+        run_id = stack.http("POST", "/runs", {"agent": agent, **start}).json["id"]
         stack.settle()
         for decision, by in decisions:
             (call,) = stack.http("GET", "/calls").json["calls"]
@@ -63,3 +64,31 @@ def test_the_largest_refund_needs_two_from_finance(converse):
     run = converse("support", "Refund order A-1003", *votes)
     assert [decision["by"] for decision in run["calls"][1]["decisions"]] == ["cfo", "treasurer"]
     assert run["answer"].startswith("Refunded $6,400.00")
+
+
+@pytest.mark.parametrize(
+    ("agent", "function", "arguments", "outcome"),
+    [
+        (
+            "light",
+            {"PluginName": "LightPlugin", "FunctionName": "ChangeState"},
+            {"newState": "True"},
+            "on",
+        ),
+        (
+            "weather",
+            {"FunctionName": "WeatherPlugin_GetWeatherByDate"},
+            {"dateTime": "2030-04-01T09:00:00+09:00", "location": "東京"},
+            "4月1日の東京は晴れ、最高気温は18度",
+        ),
+    ],
+)
+def test_a_history_from_semantic_kernels_samples_resumes(
+    converse, agent, function, arguments, outcome
+):
+    item = {"$type": "FunctionCallContent", "Id": "c1", **function, "Arguments": arguments}
+    history = [
+        {"Role": {"Label": "user"}, "Items": [{"$type": "TextContent", "Text": "Please."}]},
+        {"Role": {"Label": "assistant"}, "Items": [item]},
+    ]
+    assert converse(agent, history, YES)["calls"][0]["result"] == outcome

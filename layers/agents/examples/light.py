@@ -14,14 +14,14 @@ class LightPlugin:
         switches = device.read_text().split() if device.exists() else []
         return switches[-1] if switches else "off"
 
-    def change_state(self, on: bool) -> str:
+    def change_state(self, new_state: bool) -> str:
         """Turn the light on or off.
 
         Args:
-            on: True to turn it on, false to turn it off.
+            new_state: True to turn it on, false to turn it off.
         """
         with scratch_file("light.txt").open("a") as device:
-            print("on" if on else "off", file=device)
+            print("on" if new_state else "off", file=device)
         return self.get_state()
 
 
@@ -32,7 +32,7 @@ def script(request: Request) -> Line:
             return call("LightPlugin-get_state")
         case [_]:
             # Some servers send text and a call together, and still give "stop" as the reason.
-            switch = call("LightPlugin-change_state", on=on)
+            switch = call("LightPlugin-change_state", new_state=on)
             return Say("好的，我来开灯。" if on else "好的，我来关灯。", (switch,), "stop")
         case [*_, last] if last.startswith(("on", "off")):
             return "灯已经打开了。" if last.startswith("on") else "灯已经关上了。"

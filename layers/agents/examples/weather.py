@@ -16,7 +16,7 @@ class TimePlugin:
 
 
 class WeatherPlugin:
-    def get_weather(
+    def get_weather_by_date(
         self,
         date_time: Annotated[datetime, "The date and time to forecast."],
         location: Annotated[str, "The place, such as a city."],
@@ -32,7 +32,8 @@ def script(request: Request) -> Line:
         case [*_, last] if last.startswith("Rejected by user."):
             return "ごめんなさいにゃ。許可がもらえなかったので、天気を調べられないにゃ。"
         case [now]:
-            return call("WeatherPlugin-get_weather", date_time=now.split("\n")[0], location="東京")
+            today = now.split("\n")[0]
+            return call("WeatherPlugin-get_weather_by_date", date_time=today, location="東京")
         case results:
             return results[-1].split("\n")[0] + "だにゃ。"
 

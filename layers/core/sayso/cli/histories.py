@@ -31,7 +31,8 @@ _MOST_READS = 5
 def import_(target: Target, file: BinaryIO, agent: str | None, **details: Any) -> RunView:
     """Start a run from FILE, and follow it until it waits or ends.
 
-    FILE holds OpenAI messages or a Semantic Kernel ChatHistory, and `-` is standard input.
+    FILE holds OpenAI messages, Responses API items or a Semantic Kernel ChatHistory. `-` is
+    standard input.
     """
     # Sent as JSON, a file loses its indentation. Sent as text, it would grow by its escapes.
     text, agent = _text_of(file), agent or _only_agent(target)
@@ -85,6 +86,9 @@ def export(target: Target, run_id: str, form: str, turn: int | None, file: Binar
 
 def _text_of(file: BinaryIO) -> str:
     data = file.read()
+    if data.startswith(b"SQLite format 3"):
+        problem = "this is a database. Save an Agents SDK session's `get_items()` as JSON."
+        raise BadRequest("invalid_history", f"messages: {problem}")
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:

@@ -27,6 +27,7 @@ _COUNTS = {
     "completion_tokens": ("completion_tokens", "output_tokens", "OutputTokenCount"),
     "total_tokens": ("total_tokens", "TotalTokenCount"),
 }
+_SHARES = ("cached_tokens", "reasoning_tokens")  # Parts of the counts above.
 _MOST_TOKENS = 2**40
 
 
@@ -62,6 +63,8 @@ class Entry:
     parts: list[Part] = field(default_factory=list)
     calls: list[ImportedCall] = field(default_factory=list)
     results: list[ImportedResult] = field(default_factory=list)
+    is_call_item: bool = False
+    """A call that stands by itself, as in the Responses API, and is only a piece of a turn."""
 
     @property
     def text(self) -> str:
@@ -95,10 +98,11 @@ def usage_in(holder: Fields) -> dict[str, int]:
     usage = {
         count: next(filter(None, map(given.number, names)), 0) for count, names in _COUNTS.items()
     }
-    if not all(0 <= n <= _MOST_TOKENS for n in usage.values()):
+    shares = {name: given.number(name) for name in _SHARES if given.holds(name)}
+    if not all(0 <= n <= _MOST_TOKENS for n in (usage | shares).values()):
         raise refusal(given.place, "these are not counts of tokens.")
     usage["total_tokens"] = usage["total_tokens"] or sum(usage.values())
-    return usage if usage["total_tokens"] else {}
+    return usage | shares if usage["total_tokens"] else {}
 
 
 def result_text(result: object) -> str:

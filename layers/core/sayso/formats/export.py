@@ -31,11 +31,11 @@ def unanswered(messages: Sequence[Message]) -> list[str]:
 
 
 def with_outcome_unknown(messages: Sequence[Message], call_ids: Sequence[str]) -> list[Message]:
-    """Answer calls that may have run. Left open, they would look as if they never had."""
+    """Give a result to calls that may have run, so that an import does not run them again."""
     text = "The outcome of this call was not known when it was exported. It may have taken effect."
     notes = [{"role": "tool", "tool_call_id": id, "content": text} for id in call_ids]
     end = len(messages)
-    while end and messages[end - 1]["role"] == "user":  # They wait for the turn's results.
+    while end and messages[end - 1]["role"] == "user":  # Results go before waiting messages.
         end -= 1
     return [*messages[:end], *notes, *messages[end:]]
 

@@ -6,10 +6,10 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from sayso.errors import BadRequest
+from sayso.formats import bookkeeping
 
 _T = TypeVar("_T")
 _KINDS: dict[type, str] = {str: "text", list: "a list", dict: "an object"}
-_NOTHING: tuple[object, ...] = (None, "", [], {})
 _LONGEST_QUOTE = 80
 _WHOLE_NUMBER = TypeAdapter(int)
 
@@ -29,6 +29,10 @@ def fold(name: str) -> str:
 
 # A long history has the same few keys many thousand times.
 _fold_key = lru_cache(maxsize=256)(fold)
+
+_ALWAYS = frozenset(map(fold, bookkeeping.ALWAYS))
+_USUAL = {fold(name): values for name, values in bookkeeping.USUAL_VALUES.items()}
+_WRAPPERS = frozenset(map(fold, bookkeeping.WRAPPERS))
 
 
 class Fields:
@@ -77,8 +81,19 @@ class Fields:
         items = self.take(name, list) or ()
         return [Fields(item, f"{self.place}.{name}[{n}]") for n, item in enumerate(items)]
 
-    def finish(self, *bookkeeping: str) -> None:
-        """Refuse whatever was not read, unless it is empty or says nothing of the conversation."""
+    def finish(self, *ignored: str) -> None:
+        """Refuse whatever was not read, unless it says nothing of the conversation."""
         for name, key in self._unread.items():
-            if self._values[key] not in _NOTHING and name not in map(_fold_key, bookkeeping):
+            if name not in map(_fold_key, ignored) and not _says_nothing(name, self._values[key]):
                 raise refusal(self.place, f"the field {quoted(key)} cannot be carried over.")
+
+
+def _says_nothing(name: str, value: object) -> bool:
+    waiting = [(name, value)]
+    while waiting:
+        name, value = waiting.pop()
+        if name in _WRAPPERS and isinstance(value, dict):
+            waiting += [(_fold_key(key), inner) for key, inner in value.items()]
+        elif not (name in _ALWAYS or value in bookkeeping.EMPTY or value in _USUAL.get(name, ())):
+            return False
+    return True

@@ -8,7 +8,7 @@ from sayso.agent.agent import Agent
 from sayso.core import limits, providers
 from sayso.core.values import MASK, META, Json, Message, Usage
 from sayso.errors import BadRequest, NotFound, TooLarge
-from sayso.formats import openai_chat, semantic_kernel
+from sayso.formats import openai_chat, responses, semantic_kernel
 from sayso.formats.entries import Entry, ImportedCall, parsed
 from sayso.formats.fields import Fields, quoted, refusal
 from sayso.formats.files import messages_in, refuse_repeated_keys
@@ -22,25 +22,27 @@ MOST_SECRETS = 200  # Each is looked for in all that leaves the run, for as long
 
 
 def read_history(source: object, agent: Agent) -> History:
-    entries = [_entry(Fields(m, f"messages[{n}]")) for n, m in enumerate(messages_in(source))]
+    read = [_entry(Fields(m, f"messages[{n}]")) for n, m in enumerate(messages_in(source))]
+    entries = list(responses.as_turns([entry for entry in read if entry]))
     pair(entries)
     settled, unfinished, later = _split([entry for entry in entries if _is_own_message(entry)])
     fitter = _Fitter(agent)
     messages = [message for entry in settled for message in fitter.messages(entry)]
     open_turn = fitter.open_turn(unfinished, later) if unfinished else None
-    usage = {name: sum(e.usage.get(name, 0) for e in settled) for name in Usage.model_fields}
-    return History(messages, Usage(**usage), tuple(fitter.secrets), open_turn)
+    usage = sum((Usage(**entry.usage) for entry in settled if entry.usage), Usage())
+    return History(messages, usage, tuple(fitter.secrets), open_turn)
 
 
-def _entry(message: Fields) -> Entry:
-    if message.holds("messages"):
+def _entry(message: Fields) -> Entry | None:
+    if message.holds("messages") or message.holds("input", list):
         raise refusal(message.place, "this is a whole conversation. Import one at a time.")
-    read = semantic_kernel.read if semantic_kernel.wrote(message) else openai_chat.read
-    return read(message)
+    if semantic_kernel.wrote(message):
+        return semantic_kernel.read(message)
+    return responses.read(message) if responses.wrote(message) else openai_chat.read(message)
 
 
 def _is_own_message(entry: Entry) -> bool:
-    """Results have gone to their calls, which may leave nothing of the message that held them."""
+    """False for a message that held only results, since `pair` has moved those to their calls."""
     return bool(entry.parts or entry.calls or not entry.results)
 
 

@@ -18,22 +18,23 @@ def read(message: Fields) -> Entry:
     role = role_of(message.text("role"), message.place)
     entry = Entry(message.place, role, message.text("name"), message.text("model"))
     if role == "tool":
-        entry.results.append(_result(message, entry))
+        id, name = message.text("tool_call_id"), message.text("tool_name") or entry.author
+        entry.results.append(ImportedResult(entry.place, id, name, result_in(message, "content")))
     else:
         entry.parts, entry.usage = _content(message), usage_in(message)
+        message.take("status", str)  # Whether the text was cut short.
         entry.calls = [_tool_call(call) for call in message.children("tool_calls")]
         if message.holds("function_call", dict):  # The form before `tool_calls`, with no id.
             entry.calls.append(_function(message.child("function_call"), "", message.place))
-    message.finish("finish_reason")
+    message.finish()
     return entry
 
 
-def _result(message: Fields, entry: Entry) -> ImportedResult:
-    if message.holds("content", list):
-        text = Entry(entry.place, "tool", parts=_content(message)).text
-    else:
-        text = result_text(message.take("content", object))
-    return ImportedResult(entry.place, message.text("tool_call_id"), entry.author, text)
+def result_in(holder: Fields, name: str) -> str:
+    """The text of a result, which is given as a list of parts or as any other JSON value."""
+    if holder.holds(name, list):
+        return Entry(holder.place, "tool", parts=list(map(_part, holder.children(name)))).text
+    return result_text(holder.take(name, object))
 
 
 def _content(message: Fields) -> list[Part]:
@@ -51,7 +52,9 @@ def _part(part: Fields) -> Part:
     match fold(kind):
         case "text" | "inputtext" | "outputtext" | "refusal":
             content = text_part(part.text("text", "refusal"))
-        case "imageurl" if part.holds("image_url", str):
+        case "inputimage" if part.text("file_id"):
+            raise refusal(part.place, "an image given by its `file_id` cannot be carried over.")
+        case "imageurl" | "inputimage" if part.holds("image_url", str):
             content = image_part(part.text("image_url"), part.text("detail"), part.place)
         case "imageurl":
             image = part.child("image_url")
@@ -59,7 +62,7 @@ def _part(part: Fields) -> Part:
             image.finish()
         case _:
             raise refusal(part.place, f"a part of type {quoted(kind)} cannot be carried over.")
-    part.finish("cache_control")
+    part.finish()
     return content
 
 
@@ -68,7 +71,7 @@ def _tool_call(call: Fields) -> ImportedCall:
     if fold(kind) != "function":
         raise refusal(call.place, f"a call of type {quoted(kind)} cannot be carried over.")
     read_call = _function(call.child("function"), call.text("id"), call.place)
-    call.finish("index")
+    call.finish()
     return read_call
 
 

@@ -21,7 +21,7 @@ IMAGE_DETAIL = "ChatImageDetailLevel"
 
 _ORIGINAL_CALLS = "ChatResponseMessage.FunctionToolCalls"
 _ANSWERED_CALL = "ChatCompletionsToolCall.Id"
-_BOOKKEEPING = ("metadata", "encoding", "MimeType", "index", "choice_index")
+_BOOKKEEPING = ("encoding", "MimeType", "choice_index")
 
 
 def wrote(message: Fields) -> bool:
@@ -47,7 +47,7 @@ def read(message: Fields) -> Entry:
     _prefer_original_calls(entry, metadata)
     if entry.role == "tool":
         _take_text_as_result(entry, metadata.text(_ANSWERED_CALL))
-    message.finish(*_BOOKKEEPING, "content_type", "$type", "finish_reason", "status")
+    message.finish(*_BOOKKEEPING, "content_type", "$type", "status")
     return entry
 
 
