@@ -8,10 +8,12 @@ from urllib.parse import quote
 
 import boto3
 import pytest
+from click.testing import CliRunner
 from moto.moto_server.werkzeug_app import create_backend_app
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
 
+from sayso.cli import main
 from sayso.client import Client
 from sayso.errors import Forbidden, SetupError
 from tests.api.serving import running
@@ -82,8 +84,24 @@ def test_a_query_is_signed_as_it_is_sent(deployed):
     assert Client.for_stack("prod").request("GET", "/audit", query=query)["entries"] == []
 
 
+def test_aws_region_comes_before_aws_default_region(deployed, monkeypatch):
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    with pytest.raises(SetupError, match="prod in eu-west-1"):
+        Client.for_stack("prod")
+    monkeypatch.setenv("AWS_REGION", "us-east-1")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-1")
+    assert Client.for_stack("prod").request("GET", "/audit")["entries"] == []
+
+
+def test_the_command_line_finds_the_region_in_samconfig(deployed, monkeypatch, tmp_path):
+    monkeypatch.delenv("AWS_DEFAULT_REGION")
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "samconfig.toml").write_text('[default.deploy.parameters]\nregion = "us-east-1"')
+    assert CliRunner().invoke(main, ["runs", "--stack", "prod"]).exit_code == 0
+
+
 def test_faults_on_the_way_to_a_stack_are_named(deployed):
-    with pytest.raises(SetupError, match="does not exist"):
+    with pytest.raises(SetupError, match=r"absent in us-east-1: .* does not exist"):
         Client.for_stack("absent")
     with pytest.raises(SetupError, match="has no output ApiUrl"):
         Client.for_stack("other")

@@ -54,9 +54,27 @@ def mail(to):
     return Mail(to, "Approve?", "https://example.com/review/token", "<p></p>")
 
 
+def subscribed(arn):
+    return {"Subscriptions": [{"Endpoint": ANA, "Protocol": "email", "SubscriptionArn": arn}]}
+
+
 @pytest.fixture
 def topic(clients):
     return clients["sns"].create_topic(Name="mail")["TopicArn"]
+
+
+def test_ses_is_told_to_track_no_link(clients):
+    link = 'href="https://example.com/review/token"'
+    text, html = "Write <a here", f"<p>&lt;a b&gt;</p><a {link}>Review</a>"
+    sent = []
+    clients["sesv2"].meta.events.register(
+        "provide-client-params.sesv2.SendEmail", lambda params, **_: sent.append(params["Content"])
+    )
+    clients["sesv2"].create_email_identity(EmailIdentity=SENDER)
+    SesMailer(clients, SENDER).send(Mail(ANA, "Approve?", text, html))
+    body = sent[0]["Simple"]["Body"]
+    assert body["Html"]["Data"] == f"<p>&lt;a b&gt;</p><a ses:no-track {link}>Review</a>"
+    assert body["Text"]["Data"] == text
 
 
 def test_sns_mail_goes_to_the_first_approver_alone(clients, topic):
@@ -79,9 +97,9 @@ def test_sns_mail_goes_to_the_first_approver_alone(clients, topic):
 @pytest.mark.parametrize("standing", ["PendingConfirmation", "Deleted"])
 def test_sns_mail_waits_for_its_subscription(clients, topic, standing):
     with Stubber(clients["sns"]) as sns:  # moto confirms every subscription at once.
-        listed = {"Subscriptions": [{"Endpoint": ANA, "SubscriptionArn": standing}]}
+        listed = subscribed(standing)
         sns.add_response("list_subscriptions_by_topic", listed)
-        with pytest.raises(DeliveryError, match=f"confirm.*subscribe.*{topic}") as refusal:
+        with pytest.raises(DeliveryError, match="Not subscribed: run `sayso subscribe") as refusal:
             SnsMailer(clients, topic, (ANA,)).send(mail(ANA))
     assert refusal.value.retryable
 
@@ -92,7 +110,7 @@ def test_sns_mail_waits_for_its_subscription(clients, topic, standing):
 )
 def test_a_throttled_mail_is_tried_again(clients, topic, code, retryable):
     with Stubber(clients["sns"]) as sns:
-        listed = {"Subscriptions": [{"Endpoint": ANA, "SubscriptionArn": f"{topic}:1"}]}
+        listed = subscribed(f"{topic}:1")
         sns.add_response("list_subscriptions_by_topic", listed)
         sns.add_client_error("publish", code, http_status_code=400)
         with pytest.raises(DeliveryError, match=code) as refusal:

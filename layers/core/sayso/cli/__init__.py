@@ -19,6 +19,7 @@ _SECTIONS = {
         "init": ("init:init", "Write a project of your own."),
         "dev": ("dev:dev", "Serve the API and a mail inbox on this machine."),
         "use": ("use:use", "Give the state folder another agents file."),
+        "subscribe": ("subscribe:subscribe", "Confirm a stack's mail for approvals and alarms."),
         "doctor": ("doctor:doctor", "Check the model, secrets, approvers, mail and Slack."),
     },
     "Run": {

@@ -33,10 +33,11 @@ def doctor(target: Target, as_json: bool) -> None:
 
 def _findings(target: Target) -> Iterator[Finding]:
     if target.stack_name:
-        from sayso.client.aws import stack_outputs
+        from sayso.backends.aws.stack import Stack
+        from sayso.client.aws import project_session
         from sayso.runtime.stack_doctor import examine_stack
 
-        yield from examine_stack(target.stack_name, stack_outputs(target.stack_name))
+        yield from examine_stack(Stack(target.stack_name, project_session(target.stack_name)))
     elif target.local:
         for function in CHECKS:
             yield from examine(target.local.stack.handlers.deployment, function)

@@ -185,5 +185,7 @@ def _deployed_target(name: str) -> Iterator[Target]:
             raise click.UsageError(f"{option} is for local state, and cannot go with --stack.")
     if not name.strip():  # As from a shell variable that is not set.
         raise click.UsageError("--stack needs the stack's name.")
-    with Client.for_stack(name) as client:
+    from sayso.client.aws import project_session
+
+    with Client.for_stack(name, project_session(name)) as client:
         yield Target(client, stack_name=name)

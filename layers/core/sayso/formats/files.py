@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from sayso.formats.bookkeeping import EMPTY
 from sayso.formats.fields import Fields, quoted, refusal
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
@@ -100,7 +101,7 @@ def _input(body: Fields) -> object:
     """The conversation in a request to the Responses API."""
     items = body.take("input", object)
     for name, problem in _ELSEWHERE.items():
-        if items is not None and body.take(name, object):
+        if items is not None and body.take(name, object) not in EMPTY:
             raise refusal("messages", f"`{name}` {problem}. Put every turn in `input` instead.")
     return [{"role": "user", "content": items}] if isinstance(items, str) else items
 

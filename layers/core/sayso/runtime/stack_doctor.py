@@ -1,13 +1,13 @@
-"""Asking a deployed stack's functions to check themselves."""
+"""Checking a deployed stack. Its functions check themselves; its topics are checked from here."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from typing import Any
 
-import boto3
 from botocore.config import Config
 
-from sayso.backends.aws.clients import Clients, reaching
-from sayso.backends.aws.mail import confirmed_subscribers, how_to_subscribe
+from sayso.backends.aws.clients import reaching
+from sayso.backends.aws.stack import Mailing, Stack
 from sayso.runtime.doctor import CHECKS, Finding
 
 # A retry would ask the model again while the first request still runs.
@@ -19,39 +19,39 @@ _WHERE_TO_SET = (
 )
 
 
-def examine_stack(stack: str, outputs: Mapping[str, str]) -> Iterator[Finding]:
-    clients = Clients()
-    findings = [finding for name in CHECKS for finding in _ask(clients, stack, name)]
-    yield from findings
-    yield _alarms(clients, outputs["AlarmTopicArn"])
-    if any(finding.verdict == "fault" for finding in findings):
-        yield Finding("settings", "note", _WHERE_TO_SET.format(stack=stack))
-
-
-def _ask(clients: Clients, stack: str, function: str) -> list[Finding]:
+def examine_stack(stack: Stack) -> Iterator[Finding]:
     with reaching("AWS"):
-        resource = clients["cloudformation"].describe_stack_resource(
-            StackName=stack, LogicalResourceId=f"{function.title()}Function"
-        )
-        reply = (
-            boto3.Session()
-            .client("lambda", config=_PATIENT)
-            .invoke(
-                FunctionName=resource["StackResourceDetail"]["PhysicalResourceId"],
-                Payload=json.dumps({"checkup": True}),
-            )
-        )
-        answer = json.load(reply["Payload"])
+        functions = stack.session.client("lambda", config=_PATIENT)
+        findings = [finding for name in CHECKS for finding in _ask(functions, stack, name)]
+    yield from findings
+    yield from examine_subscriptions(stack)
+    if any(finding.verdict == "fault" for finding in findings):
+        yield Finding("settings", "note", _WHERE_TO_SET.format(stack=stack.name))
+
+
+def examine_subscriptions(stack: Stack) -> list[Finding]:
+    with reaching("AWS"):
+        return [_subscription(mailing, stack.name) for mailing in stack.mailings()]
+
+
+def _ask(functions: Any, stack: Stack, function: str) -> list[Finding]:
+    name = stack.resource(f"{function.title()}Function")
+    reply = functions.invoke(FunctionName=name, Payload=json.dumps({"checkup": True}))
+    answer = json.load(reply["Payload"])
     if "FunctionError" in reply:
         problem = f"The function failed, and its log says more: {answer.get('errorMessage')}"
         return [Finding(function, "fault", problem)]
     return [Finding(**finding) for finding in answer]
 
 
-def _alarms(clients: Clients, topic_arn: str) -> Finding:
-    with reaching("SNS"):
-        listeners = confirmed_subscribers(clients, topic_arn)
-    if listeners:  # Not named, since a pager's URL holds its key.
-        return Finding("alarms", "ok", "They reach a confirmed subscriber.")
-    problem = f"They reach nobody: {how_to_subscribe('Sayso alarms', topic_arn)}"
-    return Finding("alarms", "fault", problem)
+def _subscription(mailing: Mailing, stack: str) -> Finding:
+    """No subscriber is named, since a pager's URL holds its key."""
+    subscribers, subject = mailing.topic.subscribers(), mailing.subject
+    heading = "mail" if subject == "approvals" else subject
+    if any(map(mailing.topic.is_protected, subscribers)):
+        return Finding(heading, "ok", f"No link in a mail can unsubscribe you from {subject}.")
+    if subscribers:
+        problem = f"A mail scanner that follows the unsubscribe link would end the {subject}"
+    else:
+        problem = f"The {subject} reach nobody"
+    return Finding(heading, "fault", f"{problem}: run `sayso subscribe --stack {stack}`.")

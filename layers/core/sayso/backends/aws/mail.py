@@ -9,6 +9,7 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from sayso.backends.aws.clients import Clients, error_code
+from sayso.backends.aws.subscriptions import Topic
 from sayso.deployment import Mail, Mailer
 from sayso.deployment.settings import Settings
 from sayso.steps.ports import DeliveryError
@@ -36,7 +37,7 @@ class SesMailer:
     sender: str
 
     def send(self, mail: Mail) -> None:
-        body = {"Text": _part(mail.text), "Html": _part(mail.html)}
+        body = {"Text": _part(mail.text), "Html": _part(_untracked(mail.html))}
         with _refusals("SES"):
             self.clients["sesv2"].send_email(
                 FromEmailAddress=self.sender,
@@ -97,26 +98,23 @@ class SnsMailer:
         if not (self.topic_arn and address.casefold() in map(str.casefold, self.approvers[:1])):
             raise DeliveryError("Mail to this address needs an SES sender: set SenderEmail.")
         with _refusals("SNS"):
-            readers = set(map(str.casefold, confirmed_subscribers(self.clients, self.topic_arn)))
+            subscribers = Topic(self.clients["sns"], self.topic_arn).subscribers()
+        readers = {subscriber.endpoint.casefold() for subscriber in subscribers}
         if readers - {address.casefold()}:
             problem = "The mail topic has another subscriber, who would get the link: remove it."
             raise DeliveryError(problem, retryable=True)
         if not readers:
-            problem = f"Not subscribed: {how_to_subscribe('Sayso approvals', self.topic_arn)}"
+            problem = "Not subscribed: run `sayso subscribe --stack NAME`."
             raise DeliveryError(problem, retryable=True)
 
 
-def confirmed_subscribers(clients: Clients, topic_arn: str) -> list[str]:
-    pages = clients["sns"].get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic_arn)
-    # In place of an ARN, SNS says "PendingConfirmation" or "Deleted".
-    return list(pages.search("Subscriptions[?starts_with(SubscriptionArn, 'arn:')].Endpoint"))
+def _untracked(html: str) -> str:
+    """Click tracking would send a link that decides through SES's redirects, and into its events.
 
-
-def how_to_subscribe(sender: str, topic_arn: str) -> str:
-    return (
-        f'confirm the mail "AWS Notification" from {sender}. '
-        f"If it is over two days old, subscribe the address to {topic_arn} again."
-    )
+    SES removes this attribute, and tracks no link in plain text. Its `ConfigurationOverrides`
+    would do too, but SES refuses the whole mail unless the role has a further right.
+    """
+    return html.replace("<a ", "<a ses:no-track ")
 
 
 def _part(text: str) -> dict[str, str]:
