@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from sayso import script
 from sayso.formats.history import read_history
+from sayso.testing import Rehearsal
 from tests.formats.reading import FIND, SHOP, read, refusal
 from tests.support.histories import asks, image, result, says, user
 
@@ -53,6 +55,15 @@ MESSAGES = [
 )
 def test_the_items_of_one_reply_are_one_turn(source):
     assert read(source) == MESSAGES
+
+
+def test_what_sayso_sends_to_the_responses_api_imports():
+    lines = [script.call("find_order", order_id="A-1"), "Found.", "Bye."]
+    run = Rehearsal(SHOP, *lines, api="responses").send("Hello.").send("Thanks.")
+    _prompt, question, turn, *rest = read(run.requests[-1].json)
+    id = turn["tool_calls"][0]["id"]
+    assert [question, *rest] == [user(), result(id, "found"), says("Found."), user("Thanks.")]
+    assert turn["tool_calls"][0]["function"]["name"] == "find_order"
 
 
 def test_a_request_may_have_instructions_and_plain_text_as_its_input():
