@@ -176,8 +176,17 @@ Resources:
             - !If
               - UsesBedrock
               - Effect: Allow
-                Action: [bedrock:InvokeModel, bedrock-mantle:CreateInference]
+                Action:
+                  - bedrock:InvokeModel
+                  - bedrock:InvokeModelWithResponseStream
+                  - bedrock-mantle:CreateInference
                 Resource: !Split [",", !Ref BedrockArns]
+              - !Ref AWS::NoValue
+            - !If
+              - UsesBedrock
+              - Effect: Allow # bedrock-runtime checks the project as well as the model.
+                Action: [bedrock:InvokeModel, bedrock:InvokeModelWithResponseStream]
+                Resource: !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
               - !Ref AWS::NoValue
             - !If
               - UsesEntra

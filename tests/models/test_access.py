@@ -70,6 +70,12 @@ def test_the_server_decides_the_api(url, asked):
     assert (sent.url, sent.headers["authorization"]) == (asked, f"Bearer {KEY}")
 
 
+@pytest.mark.parametrize("url", [BEDROCK, MANTLE])
+def test_on_bedrock_the_model_decides_the_api(url):
+    assert Deployment(url).ask(name="us.openai.gpt-5.5").url == f"{url}/responses"
+    assert Deployment(url).ask(name="openai.gpt-oss-120b").url == f"{url}/chat/completions"
+
+
 def test_the_api_setting_is_for_the_deployments_own_server():
     deployment = Deployment("http://home.test/v1", SAYSO_MODEL_API=" Responses")
     assert deployment.ask().url.path == "/v1/responses"

@@ -1,5 +1,6 @@
 """Each fault of a model's server has a name, and only those that may pass are tried again."""
 
+import gzip
 import socket
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -14,23 +15,24 @@ from sayso.models.client import OpenAIModels
 from sayso.models.scripted import scripted_transport
 from sayso.steps.ports import ModelError
 from sayso.testing import Raw, Rehearsal
-from tests.support.wire import cashier, chat, items
+from tests.support.wire import HI, cashier, chat, items
 
 
 def error(status, message="No.", headers=None, **fields):
     return Raw({"error": {"message": message, **fields}}, status, headers or {})
 
 
-def fault_of(reply=None, url="", seconds=30):
+def fault_of(reply=None, url="", seconds=30, **options):
     transport = reply and scripted_transport(lambda request: reply)
     settings = Settings.of({"SAYSO_MODEL": "m", "OPENAI_BASE_URL": url})
     with pytest.raises(ModelError) as caught:
         OpenAIModels(settings, lambda name: None, transport).ask(
-            cashier(), [{"role": "user", "content": "Hi"}], timedelta(seconds=seconds)
+            cashier(), [{"role": "user", "content": "Hi"}], timedelta(seconds=seconds), **options
         )
     return caught.value
 
 
+HELP = "See: https://help.aliyun.com/zh/model-studio/error-code#token-limit"
 LASTING = [
     ("model_auth", error(401, code="invalid_api_key")),
     ("model_auth", Raw({"message": "Not authorized to perform InvokeModel"}, 403)),
@@ -39,6 +41,11 @@ LASTING = [
     ("model_quota", error(429, code="insufficient_quota")),
     ("model_quota", error(429, code="project_spend_limit_exceeded")),
     ("model_quota", error(429, code="billing_not_active")),
+    ("model_quota", error(429, code="PostpaidBillOverdue")),
+    (
+        "model_quota",
+        error(429, f"Free allocated quota exceeded. {HELP}", code="insufficient_quota"),
+    ),
     ("model_quota", error(402)),
     ("model_quota", error(200, code=402)),
     ("context_too_long", error(400, code="context_length_exceeded")),
@@ -59,6 +66,11 @@ LASTING = [
     ("model_unavailable", error(500, headers={"x-should-retry": "false"})),
 ]
 PASSING = [
+    ("model_rate_limited", error(429, "Allocated quota exceeded.", code="insufficient_quota")),
+    (
+        "model_rate_limited",
+        error(429, f"You exceeded your quota. {HELP}", code="insufficient_quota"),
+    ),
     ("model_rate_limited", error(429, "You exceeded your current quota.", code=429)),
     ("model_rate_limited", error(200, code="rate_limit_exceeded")),
     ("model_unavailable", error(408)),
@@ -100,6 +112,78 @@ def test_of_the_sdks_codes_for_a_failed_response_only_the_servers_own_are_tried_
 @pytest.mark.parametrize("reply", [items(status="failed"), Raw({"status": "in_progress"})])
 def test_an_unfinished_response_is_tried_again(reply):
     assert Rehearsal(cashier(), reply, "Hello.", api="responses").send("Hi").answer == "Hello."
+
+
+FULL_CONTEXT = {
+    "OpenAI": "This model's maximum context length is 8192 tokens.",
+    "OpenAI Responses": "Your input exceeds the context window of this model.",
+    "Azure": "Input tokens exceed the configured limit of 272000 tokens.",
+    "OpenAI, one message": "Invalid 'messages[3].content': string too long.",
+    "vLLM": "The decoder prompt (length 5000) is longer than the maximum model length of 4096.",
+    "vLLM, no room left": "max_tokens must be at least 1, got -53.",
+    "llama.cpp": "request (5000 tokens) exceeds the available context size (4096 tokens)",
+    "LM Studio": "The number of tokens to keep is greater than the context length.",
+    "Ollama": "prompt too long; exceeded max context length by 9 tokens",
+    "Anthropic": "prompt is too long: 213462 tokens > 200000 maximum",
+    "Anthropic, with output": "input length and `max_tokens` exceed context limit: 9 + 9 > 10",
+    "Gemini": "The input token count (1196265) exceeds the maximum number of tokens allowed.",
+    "Gemini, bytes": "Request payload size exceeds the limit: 20971520 bytes.",
+    "Mistral": "Prompt contains 40000, too large for model with 32768 maximum context length",
+    "Bedrock": "Input is too long for requested model.",
+    "Bedrock, tokens": "Too many input tokens. Max input tokens: 8192",
+    "Bedrock, bytes": "The model returned the following errors: too many total text bytes",
+    "xAI": "This model's maximum prompt length is 131072 but the request contains 537812 tokens.",
+    "Groq": "Please reduce the length of the messages or completion.",
+    "DashScope": "Range of input length should be [1, 30720]",
+    "Moonshot": "Your request exceeded model token limit: 8192",
+    "Z.ai": "Prompt exceeds max length",
+    "Cohere": "too many tokens: total number of tokens in the prompt cannot exceed 4081",
+    "Hugging Face": "`inputs` tokens + `max_new_tokens` must be <= 4096.",
+}
+
+
+@pytest.mark.parametrize("text", FULL_CONTEXT.values(), ids=FULL_CONTEXT)
+def test_a_full_context_is_known_by_each_providers_words_in_any_wrapping(text):
+    wrapped = [
+        error(400, text),
+        error(200, text),
+        error(500, text),
+        error(400, "Provider returned error", metadata={"raw": text}),
+        Raw([{"error": {"message": text}}], 400),
+        Raw({"Message": text}, 400),
+        Raw({"error": "Bad Request", "message": text}, 400),
+        Raw({"error": text}, 422),
+        Raw(text.encode(), 400),
+    ]
+    faults = [fault_of(reply) for reply in wrapped]
+    assert {(f.failure.code, f.retryable) for f in faults} == {("context_too_long", False)}
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_full"),
+    [
+        (chat(content="Half", finish="model_context_window_exceeded"), True),
+        (chat(content="Half", finish="model_length"), True),
+        (error(400, type="request_too_large"), True),
+        (
+            error(429, "Request too large for gpt-4o on tokens per min: Limit 9, Requested 10."),
+            True,
+        ),
+        (error(429, "Too many tokens, please wait before trying again."), False),
+        (error(200, "Too many tokens, please wait before trying again."), False),
+        (error(400, "Invalid 'input[1].call_id': string too long."), False),
+        (error(400, "Unknown parameter: 'search_context_size'."), False),
+        (error(400, "max_tokens is too large: 99999."), False),
+    ],
+)
+def test_a_full_context_is_told_from_what_sending_less_would_not_cure(reply, is_full):
+    assert (fault_of(reply).failure.code == "context_too_long") == is_full
+
+
+def test_a_401_is_quoted_if_it_names_a_right_and_not_if_it_may_quote_the_key():
+    denial = "User: arn:aws:sts::1:r is not authorized to perform: bedrock:InvokeModel on project/x"
+    assert denial in fault_of(error(401, denial, code="access_denied")).failure.message
+    assert "sk-01" not in fault_of(error(401, "Incorrect API key: sk-01**ef")).failure.message
 
 
 def test_an_outage_that_never_ends_fails_with_the_servers_words():
@@ -157,10 +241,26 @@ def stall(connection, over):
     over.wait()
 
 
-def trickle(connection, over):
-    connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
-    while not over.wait(0.02):
-        connection.sendall(b"\n")
+def dripping(start, drop):
+    def drip(connection, over):
+        connection.sendall(start)
+        while not over.wait(0.02):
+            connection.sendall(drop)
+
+    return drip
+
+
+GZIP = b"Content-Encoding: gzip\r\n\r\n" + gzip.compress(b"")[:10]
+EMPTY_GZIP_BLOCK = b"\x00\x00\x00\xff\xff"
+STREAM = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+DRIPS = {
+    "blank lines": dripping(b"HTTP/1.1 200 OK\r\n\r\n", b"\n"),
+    "102": dripping(b"", b"HTTP/1.1 102 Processing\r\n\r\n"),
+    "header": dripping(b"HTTP/1.1 200 OK\r\nX-Slow: ", b"a"),
+    "gzip": dripping(b"HTTP/1.1 200 OK\r\n" + GZIP, EMPTY_GZIP_BLOCK),
+    "error": dripping(b"HTTP/1.1 500 Oops\r\n" + GZIP, EMPTY_GZIP_BLOCK),
+    "comments": dripping(STREAM, b": busy\n\n"),
+}
 
 
 def hang_up(connection, over):
@@ -177,7 +277,6 @@ def flood(connection, over):
     ("behave", "seconds", "code", "retryable"),
     [
         (stall, 0.5, "model_timeout", True),
-        (trickle, 0.5, "model_timeout", True),
         (hang_up, 60, "model_unavailable", True),
         (flood, 60, "reply_too_large", False),
     ],
@@ -186,6 +285,42 @@ def test_a_server_cannot_hold_a_request_for_ever(behave, seconds, code, retryabl
     with serving(behave) as url:
         fault = fault_of(url=url, seconds=seconds)
     assert (fault.failure.code, fault.retryable) == (code, retryable)
+
+
+@pytest.mark.parametrize("drip", DRIPS.values(), ids=DRIPS)
+def test_a_server_that_keeps_sending_a_little_is_hung_up_on(drip):
+    hung_up = Event()
+
+    def behave(connection, over):
+        with suppress(OSError):
+            drip(connection, over)
+        hung_up.set()
+
+    with serving(behave) as url:
+        fault = fault_of(url=url, seconds=0.3, on_text=[].append)
+        assert hung_up.wait(30)
+    assert (fault.failure.code, fault.retryable) == ("model_timeout", True)
+
+
+def test_the_deadline_holds_on_a_socket_kept_from_an_earlier_request():
+    def behave(connection, over):
+        body = b'{"choices": [{"message": {"content": "Hi."}}]}'
+        connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
+        while b"Again" not in connection.recv(2**16):
+            pass
+        DRIPS["102"](connection, over)
+
+    with serving(behave) as url:
+        models = OpenAIModels(Settings.of({"SAYSO_MODEL": "m", "OPENAI_BASE_URL": url}), {}.get)
+        assert models.ask(cashier(), HI, timedelta(seconds=30)).text == "Hi."
+        with pytest.raises(ModelError) as caught:
+            models.ask(cashier(), [{"role": "user", "content": "Again"}], timedelta(seconds=0.3))
+    assert caught.value.failure.code == "model_timeout"
+
+
+def test_an_endless_error_is_named_by_its_status():
+    with serving(dripping(b"HTTP/1.1 503 Busy\r\n\r\n", b"x" * 2**19)) as url:
+        assert "HTTP 503" in fault_of(url=url).failure.message
 
 
 def test_a_server_that_is_not_there_is_named():

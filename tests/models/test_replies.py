@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from sayso import Model
 from sayso.core import limits
+from sayso.steps.ports import ModelError
 from sayso.testing import Raw, Rehearsal, Say, call
-from tests.support.wire import calling, cashier, chat, chat_call, item_call, item_text, items
+from tests.support.wire import Asker, calling, cashier, chat, chat_call, item_call, item_text, items
 
 both_apis = pytest.mark.parametrize("api", ["chat", "responses"])
 
@@ -135,8 +136,6 @@ def test_a_custom_call_gets_a_result(api, reply):
         (Say("Par", (call("refund"),), "content_filter"), "content_filtered"),
         (Say("Par", (call("refund"),), "length"), "reply_truncated"),
         (Say("Half an ans", finish_reason="length"), "reply_truncated"),
-        (Say(), "empty_reply"),
-        (Say(" \n"), "empty_reply"),
     ],
 )
 def test_a_reply_that_is_not_whole_fails_by_name_and_can_be_resumed(api, say, code):
@@ -146,6 +145,109 @@ def test_a_reply_that_is_not_whole_fails_by_name_and_can_be_resumed(api, say, co
     run.resume()
     assert run.answer == "Hello."
     assert run.requests[1].json == run.requests[0].json
+
+
+EMPTY = pytest.mark.parametrize("empty", [Say(), Say(" \n"), Say("<think>All done.</think>\n")])
+
+
+@both_apis
+@EMPTY
+def test_an_empty_reply_is_asked_for_again(api, empty):
+    run = rehearse(empty, "Hello.", api=api)
+    assert (run.answer, run.view.usage.total_tokens, len(run.messages)) == ("Hello.", 30, 2)
+
+
+@both_apis
+@EMPTY
+def test_two_empty_replies_after_a_tool_end_the_run_and_the_conversation_goes_on(api, empty):
+    run = rehearse(Say("On it.", (call("refund"),)), empty, empty, "Welcome.", api=api)
+    run.approve()
+    assert (run.status, run.answer, run.view.usage.total_tokens) == ("done", None, 45)
+    assert run.send("Thanks").answer == "Welcome."
+
+
+@both_apis
+def test_two_empty_replies_to_a_person_fail_by_name(api):
+    run = rehearse(Say(), Say(), "Hello.", api=api)
+    assert (run.error.code, run.view.usage.total_tokens) == ("empty_reply", 30)
+    run.resume()
+    assert run.answer == "Hello."
+
+
+@both_apis
+@pytest.mark.parametrize(
+    ("text", "answer"),
+    [
+        ("<think>Hm.\nYes.</think>\n\nHi.", "Hi."),
+        ("\n<reasoning>Hm.</reasoning><reasoning>So.</reasoning>Hi.", "Hi."),
+        ("<think></think>Close it with </think>.", "Close it with </think>."),
+        ("Write <think>this</think>.", "Write <think>this</think>."),
+        ("<thin", "<thin"),
+        ("  <b>Hi</b>", "  <b>Hi</b>"),
+    ],
+)
+def test_leading_thinking_is_no_part_of_the_answer(api, text, answer):
+    run = rehearse(text, "Bye.", api=api)
+    assert (run.answer, run.messages[-1]["content"]) == (answer, answer)
+    assert run.send("Bye").requests[-1].messages[2]["content"] == text
+
+
+@pytest.mark.parametrize(
+    "malformed",
+    [
+        Raw({"error": {"code": "tool_use_failed", "type": "invalid_request_error"}}, 400),
+        chat(content="print(refund(5))", finish="MALFORMED_FUNCTION_CALL"),
+        chat(chat_call(), finish="function_call_filter: MALFORMED_FUNCTION_CALL"),
+        Raw({"choices": [{"native_finish_reason": "MALFORMED_FUNCTION_CALL"}]}),
+    ],
+)
+@pytest.mark.parametrize("times", [1, 2])
+def test_the_model_tries_again_after_a_call_that_its_server_could_not_read(malformed, times):
+    run = rehearse(*[malformed] * times, call("refund", cents=7), "Done.")
+    assert (run.approve().result, len(run.calls)) == ("Refunded 7.", 1)
+    reminded = ["fit the schema" in request.messages[0]["content"] for request in run.requests]
+    assert reminded == [False, True, *[False] * times]
+
+
+@pytest.mark.parametrize(
+    ("usage", "cached", "reasoning"),
+    [
+        ({"prompt_tokens": 9}, None, None),
+        ({"prompt_tokens_details": {"cached_tokens": 0}, "completion_tokens_details": 5}, 0, None),
+        (
+            {"prompt_cache_hit_tokens": 7, "completion_tokens_details": {"reasoning_tokens": 3}},
+            7,
+            3,
+        ),
+        (
+            {
+                "input_tokens_details": {"cached_tokens": 7},
+                "output_tokens_details": {"reasoning_tokens": 3},
+            },
+            7,
+            3,
+        ),
+    ],
+)
+def test_cached_and_reasoning_tokens_are_counted(usage, cached, reasoning):
+    counted = Asker(chat(content="Hi.", usage=usage)).ask().usage
+    assert (counted.cached_tokens, counted.reasoning_tokens) == (cached, reasoning)
+
+
+@pytest.mark.parametrize(
+    ("api", "reply", "code"),
+    [
+        ("chat", chat(*[{}] * 200_000), "too_many_calls"),
+        ("responses", items(*[{"type": "function_call"}] * 50_000), "too_many_calls"),
+        ("responses", items(*[{}] * 200_000), "reply_too_large"),
+        ("chat", chat(content="Hi.", thought=[[]] * 200_000), "reply_too_large"),
+    ],
+    ids=range(4),
+)
+def test_a_reply_of_countless_empty_things_is_refused(api, reply, code):
+    with pytest.raises(ModelError) as caught:
+        Asker(reply, api=api).ask()
+    assert (caught.value.failure.code, caught.value.retryable) == (code, False)
 
 
 def test_a_call_that_used_up_the_token_cap_is_not_offered():

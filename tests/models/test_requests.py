@@ -8,9 +8,11 @@ from pydantic import BaseModel
 from sayso import Agent, Model
 from sayso.agent.catalog import load_agents
 from sayso.errors import SetupError
+from sayso.models import schemas
+from sayso.steps.ports import ModelError
 from sayso.testing import Raw, Rehearsal, ScriptError, call
 from sayso.testing.stack import SteppedStack
-from tests.support.wire import calling, cashier, chat, chat_call, item_call, item_text, items
+from tests.support.wire import Asker, calling, cashier, chat, chat_call, item_call, item_text, items
 
 both_apis = pytest.mark.parametrize("api", ["chat", "responses"])
 
@@ -230,6 +232,117 @@ def test_images_and_names_reach_the_model(api):
         assert request.json["input"] == [
             said("user", [{"type": "input_text", "text": "See"}, image])
         ]
+
+
+IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+PDF = "data:application/pdf;base64,AAAA"
+SCANNED = [
+    said("user", "Scan them"),
+    said("assistant", None, tool_calls=[chat_call("a"), chat_call("b")]),
+    said("tool", [{"type": "text", "text": "Front"}, IMAGE], tool_call_id="a"),
+    said("tool", [IMAGE], tool_call_id="b"),
+]
+
+
+@both_apis
+def test_files_reach_the_model_with_a_name_and_images_as_images(api):
+    files = [
+        {"filename": "invoice.pdf", "file_data": PDF},
+        {"file_data": PDF},
+        {"filename": "photo.png", "file_data": IMAGE["image_url"]["url"]},
+    ]
+    asker = Asker("Read.", api=api)
+    asker.ask([said("user", [{"type": "file", "file": file} for file in files])])
+    (request,) = asker.requests
+    assert request.messages[1]["content"] == [
+        {"type": "file", "file": files[0]},
+        {"type": "file", "file": {"filename": "file.pdf", "file_data": PDF}},
+        IMAGE,
+    ]
+    if api == "responses":
+        assert request.json["input"][1]["content"][0] == {"type": "input_file", **files[0]}
+
+
+def test_on_responses_an_image_stays_in_its_result():
+    asker = Asker("Seen.", api="responses")
+    asker.ask(SCANNED)
+    image = {"type": "input_image", "image_url": IMAGE["image_url"]["url"], "detail": "auto"}
+    assert asker.requests[0].json["input"][-1]["output"] == [image]
+
+
+def test_on_chat_images_follow_the_last_result_in_a_user_message():
+    asker = Asker("Seen.")
+    asker.ask(SCANNED)
+    (request,) = asker.requests
+    assert (request.user_text, request.results) == (
+        "Scan them",
+        ["Front\n[Attachment 1 follows the results.]", "[Attachment 2 follows the results.]"],
+    )
+    carrier = request.messages[-1]
+    assert (carrier["role"], carrier["content"][2::2]) == ("user", [IMAGE, IMAGE])
+    assert SCANNED[-1]["content"] == [IMAGE]
+
+
+def test_images_reach_a_server_that_takes_no_user_message_after_a_result():
+    asker = Asker(particular_server)
+    with pytest.raises(ModelError) as caught:
+        asker.ask(SCANNED)
+    assert caught.value.retryable
+    assert asker.ask(SCANNED).text == "Done."
+    assert asker.requests[-1].messages[-1]["content"][-1] == IMAGE
+
+
+@both_apis
+@pytest.mark.parametrize(
+    ("instructions", "sent"), [(None, "Be brief."), ("Hm.", "Hm."), ("", "Hi")]
+)
+def test_instructions_can_be_given_for_one_turn(api, instructions, sent):
+    asker = Asker("Hello.", api=api)
+    asker.ask(instructions=instructions)
+    assert asker.requests[0].messages[0]["content"] == sent
+
+
+@both_apis
+def test_a_tuple_is_offered_as_a_list_and_still_checked_as_a_tuple(api):
+    def move(to: tuple[int, int]) -> str:
+        return repr(to)
+
+    lines = call("move", to=[1, 2, 3]), call("move", to=[1, 2]), "Moved."
+    run = Rehearsal(Agent("a", auto=[move]), *lines, api=api).send("Move")
+    offered = run.requests[0].tool("move").parameters["to"]
+    assert offered == {"type": "array", "items": {"type": "integer"}, "minItems": 2, "maxItems": 2}
+    assert [c.status for c in run.calls] == ["failed", "succeeded"]
+
+
+TEXT, NUMBER = {"type": "string"}, {"type": "number"}
+MIXED = {
+    "items": {"anyOf": [TEXT, NUMBER]},
+    "description": 'The items, in order: [{"type":"string"},{"type":"number"}]',
+}
+
+
+@pytest.mark.parametrize(
+    ("given", "sent"),
+    [
+        ({}, {"items": {}}),
+        ({"items": True}, {"items": {}}),
+        ({"items": TEXT, "default": [{"type": "array"}]},) * 2,
+        ({"prefixItems": [TEXT, NUMBER]}, MIXED),
+        ({"items": [TEXT, NUMBER], "additionalItems": False}, MIXED | {"maxItems": 2}),
+    ],
+)
+def test_every_array_in_a_schema_gets_one_schema_for_its_items(given, sent):
+    def around(array):
+        array = {"type": ["array", "null"], **array}
+        return {
+            "type": "object",
+            "properties": {"items": {"anyOf": [array]}},
+            "$defs": {"A": array},
+        }
+
+    schema = around(given)
+    assert schemas.parameters(schema) == around(sent)
+    assert schema == around(given)
 
 
 @both_apis

@@ -155,6 +155,13 @@ def test_each_other_right_is_with_the_function_that_needs_it():
     assert with_agents == {"api", "advance", "approve", "worker"}
 
 
+@pytest.mark.parametrize("action", ["bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"])
+def test_bedrock_rights_cover_the_listed_models_and_the_default_project(action):
+    listed, project = sorted((str(on) for name, on in rights("advance") if name == action), key=len)
+    assert "BedrockArns" in listed
+    assert project.endswith(":bedrock:*:${AWS::AccountId}:project/default")
+
+
 def test_mail_can_be_sent_only_as_the_sender():
     statements = FUNCTIONS["notify"]["Policies"][1]["Statement"]
     optional = (statement["Fn::If"][1] for statement in statements if "Fn::If" in statement)

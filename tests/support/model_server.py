@@ -1,6 +1,5 @@
 """An OpenAI-compatible server on loopback, which says what a script tells it to."""
 
-import json
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -19,12 +18,11 @@ def serve_script(script):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["Content-Length"]))
             reply = transport.handle_request(httpx2.Request("POST", url + self.path, content=body))
-            content = json.dumps(reply.json() | {"model": "served"}).encode()
             self.send_response(reply.status_code)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(content)))
+            self.send_header("Content-Type", reply.headers["content-type"])
             self.end_headers()
-            self.wfile.write(content)
+            for piece in reply.iter_bytes():
+                self.wfile.write(piece.replace(b'"model": "scripted"', b'"model": "served"'))
 
         def log_message(self, *args):
             pass

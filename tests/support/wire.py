@@ -1,7 +1,16 @@
 """Replies as servers write them, and an agent to answer."""
 
+import json
+from datetime import timedelta
+
 from sayso import Agent
+from sayso.deployment.settings import Settings
+from sayso.models.client import OpenAIModels
+from sayso.models.scripted import scripted_transport
 from sayso.testing import Raw
+from sayso.testing.model import ScriptedModel
+
+HI = [{"role": "user", "content": "Hi"}]
 
 
 def refund(cents: int = 1) -> str:
@@ -38,6 +47,32 @@ def item_text(text, **more):
 
 def items(*output, status="completed", **more):
     return Raw({"status": status, "output": list(output), "error": None, **more})
+
+
+def events(*data):
+    """A stream. Text is sent as it is, and anything else as JSON."""
+    lines = (f"data: {item if isinstance(item, str) else json.dumps(item)}\n\n" for item in data)
+    return Raw("".join(lines).encode(), headers={"content-type": "text/event-stream"})
+
+
+def delta(finish=None, **fields):
+    return {"choices": [{"index": 0, "delta": fields, "finish_reason": finish}]}
+
+
+class Asker:
+    """The model layer alone, in front of a strict server that says these lines."""
+
+    def __init__(self, *lines, api="chat"):
+        server = ScriptedModel(lines)
+        self.requests, self.pieces = server.requests, []
+        settings = Settings.of({"SAYSO_MODEL_API": api})
+        self.models = OpenAIModels(settings, lambda name: None, scripted_transport(server))
+
+    def ask(self, history=HI, agent=None, **options):
+        return self.models.ask(agent or cashier(), history, timedelta(seconds=60), **options)
+
+    def stream(self, history=HI, agent=None):
+        return self.ask(history, agent, on_text=self.pieces.append)
 
 
 def calling(api, *calls):

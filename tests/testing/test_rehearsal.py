@@ -279,9 +279,9 @@ def test_what_a_rule_raises_reaches_the_test(support):
 
 
 def test_a_request_that_would_be_refused_fails_with_every_reason():
-    def move(to: tuple[int, int]) -> str: ...
-
-    agent = Agent("a", auto=[move], model=Model(params={"max_tokens": 99}))
+    parameters = {"type": "object", "properties": {"to": {"type": "array"}}}
+    move = {"type": "function", "name": "move", "parameters": parameters}
+    agent = Agent("a", model=Model(params={"max_tokens": 99, "tools": [move]}))
     with pytest.raises(ScriptError, match=r"(?s)max_output_tokens.*to of move is an array"):
         Rehearsal(agent, "Hi.", api="responses").send("Hi")
 

@@ -11,7 +11,7 @@ from sayso.errors import SetupError
 
 Api = Literal["chat", "responses"]
 
-# With any of these, the model would not read the stored history, or its reply would not be whole.
+# Sayso sets these itself, or relies on their absence: the stored history is the whole conversation.
 _RESERVED = (
     "model",
     "messages",

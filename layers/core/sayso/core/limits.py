@@ -11,6 +11,7 @@ ARGUMENTS_BYTES = 256 * 2**10
 RESULT_BYTES = 2**20
 PREVIEW_BYTES = 8 * 2**10
 REPLY_BYTES = 4 * 2**20
+REPLY_VALUES = 100_000
 CALLS_PER_TURN = 128
 WAITING_MESSAGES = 50
 SECRETS = 1000  # Of one call, and of a whole run: every read of the run looks for each of them.

@@ -4,18 +4,24 @@ from collections.abc import Iterator
 
 from sayso.core.providers import as_author
 from sayso.core.values import META, Message
-from sayso.models.loose import Fields, fields, objects, string, text_of
+from sayso.models.loose import Fields, fields, first, listed, objects, string, text_of
 from sayso.models.prompt import Prompt
 from sayso.models.replies import Draft, DraftCall, Ending
+from sayso.models.streams import ChatStream
+from sayso.models.thinking import without_thinking
 
 PATH = "/chat/completions"
+Stream = ChatStream
 
 _MESSAGE_FIELDS = ("role", "content", "tool_calls", "function_call", "refusal", "annotations", META)
 _CALL_FIELDS = ("id", "type", "index", "function", "custom")
 _ENDINGS: dict[str, Ending] = {
     "length": "truncated",
-    "model_length": "truncated",
     "max_tokens": "truncated",
+    "model_length": "context_full",
+    "model_context_window_exceeded": "context_full",
+    "malformed_function_call": "malformed",
+    "unexpected_tool_call": "malformed",
     "content_filter": "filtered",
     "error": "broken",
     "abort": "broken",
@@ -28,35 +34,50 @@ def write(prompt: Prompt) -> Fields:
     tools = [{"type": "function", "function": function} for function in prompt.functions()]
     output = prompt.output()
     response_format = output and {"type": "json_schema", "json_schema": output}
-    return prompt.body(tools, messages=messages, response_format=response_format)
+    # A stream reports usage only if asked to.
+    options = {"include_usage": True} if prompt.is_streamed else None
+    return prompt.body(
+        tools, messages=messages, response_format=response_format, stream_options=options
+    )
+
+
+def calls(reply: Fields) -> list[object]:
+    return listed(fields(first(reply.get("choices")).get("message")).get("tool_calls"))
 
 
 def read(reply: Fields) -> Draft:
-    choice = next(iter(objects(reply.get("choices"))), {})
+    choice = first(reply.get("choices"))
     message = fields(choice.get("message"))
-    calls, content = objects(message.get("tool_calls")), message.get("content")
+    called, content = objects(calls(reply)), message.get("content")
+    text = text_of(content)
     native = _own_fields(message, _MESSAGE_FIELDS)
-    if isinstance(content, list) and content:  # Its other parts may be reasoning.
+    # Content may hold reasoning, as parts or in tags, and some models need that back.
+    if (isinstance(content, list) and content) or without_thinking(text) != text:
         native["content"] = content
-    if any(call_fields := [_own_fields(call, _CALL_FIELDS) for call in calls]):
+    if any(call_fields := [_own_fields(call, _CALL_FIELDS) for call in called]):
         native["tool_calls"] = call_fields
-    reason = string(choice.get("finish_reason")).partition(":")[0].lower()
     return Draft(
-        text=text_of(content),
+        text=text,
         refusal=string(message.get("refusal")),
-        calls=[_draft_call(call) for call in calls],
-        ending=_ENDINGS.get(reason, "whole" if message else "broken"),
+        calls=[_draft_call(call) for call in called],
+        ending=_ending(choice) or ("whole" if message else "broken"),
         native=native or None,
         error=choice.get("error"),
     )
 
 
+def _ending(choice: Fields) -> Ending | None:
+    """Gemini writes a reason as `kind: DETAIL`, and OpenRouter gives the provider's own too."""
+    native = string(choice.get("native_finish_reason"))
+    kind, _, detail = string(choice.get("finish_reason")).partition(":")
+    reasons = (reason.strip().lower() for reason in (native, detail, kind))
+    return next((_ENDINGS[reason] for reason in reasons if reason in _ENDINGS), None)
+
+
 def _messages(prompt: Prompt) -> Iterator[Message]:
     """This runs for every message of every request, so it copies only those that it changes."""
     provider, defaults = prompt.endpoint.provider, prompt.agent.model.call_defaults
-    for message in prompt.history:
-        if message["role"] == "system":
-            continue
+    for message in prompt.conversation():
         is_own = False
         if META in message:
             message = message.copy()
@@ -73,8 +94,8 @@ def _messages(prompt: Prompt) -> Iterator[Message]:
 
 def _restored(native: Fields, message: Message, prompt: Prompt) -> Fields:
     pairs = zip(native.get("tool_calls", ()), message.get("tool_calls", ()), strict=False)
-    calls = [prompt.kept(own) | call for own, call in pairs]
-    return prompt.kept(native) | ({"tool_calls": calls} if calls else {})
+    called = [prompt.kept(own) | call for own, call in pairs]
+    return prompt.kept(native) | ({"tool_calls": called} if called else {})
 
 
 def _own_fields(value: Fields, standard: tuple[str, ...]) -> Fields:

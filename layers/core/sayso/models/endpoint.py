@@ -22,6 +22,7 @@ _AZURE = re.compile(r"[\w-]+\.(openai|services\.ai|cognitiveservices)\.azure\.co
 _BEDROCK = re.compile(
     r"bedrock-(?:mantle|runtime|runtime-fips)\.([a-z0-9-]+)\.(?:api\.aws|amazonaws\.com)"
 )
+_BEDROCK_GPT = re.compile(r"\bopenai\.gpt-[0-9]")
 
 
 class Server(NamedTuple):
@@ -104,5 +105,11 @@ def endpoint_for(agent: Agent, settings: Settings, *, stand_in: bool = False) ->
     if model.base_url:
         server = Server.at(model.base_url, f"The `base_url` of agent {agent.name}")
     is_home = server.origin == home.origin
-    usual: Api = "responses" if server.is_openai or server.is_azure else "chat"
-    return Endpoint(name, server, model.api or (is_home and settings.model_api) or usual, is_home)
+    api = model.api or (is_home and settings.model_api) or _usual_api(server, name)
+    return Endpoint(name, server, api, is_home)
+
+
+def _usual_api(server: Server, model: str) -> Api:
+    """OpenAI's current models take tools only on Responses, whoever hosts them."""
+    is_gpt_on_bedrock = server.bedrock_region and _BEDROCK_GPT.search(model)
+    return "responses" if server.is_openai or server.is_azure or is_gpt_on_bedrock else "chat"

@@ -1,47 +1,70 @@
-"""Naming what went wrong with a request, and judging whether it may pass."""
+"""Naming a server's error, and judging whether another try can help."""
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 
-from sayso.core.values import Failure, Usage
-from sayso.models.loose import Fields, fields, objects, parse, string
+from sayso.core.values import Failure
+from sayso.http.retry_after import retry_after
+from sayso.models.loose import Fields, fields, first, parse, string
 from sayso.steps.ports import ModelError
 
 _LONGEST_WAIT = timedelta(days=1)
+_SEARCHED = 2000  # Characters of an error's text. What follows is at most an echo of the request.
 
 # Rate limits speak of quotas too, so billing is judged by the error's type and code alone.
-_BILLING = re.compile(r"insufficient_\w*quota|balance|spend_limit|billing|arrearage")
+_BILLING = re.compile(
+    r"insufficient_\w*quota|balance|spend_limit|billing|arrearage"
+    r"|billoverdue|notpurchased|freetieronly|budgetlimit"
+)
+# DashScope's limit per minute has OpenAI's code for no credit. Only its text tells them apart.
+_THROTTLE = re.compile(r"^allocated quota exceeded|^(?!free ).*error-code#token-limit")
 _BAD_KEY = re.compile(r"invalid_api_key|api key not valid|valid api key")
+_MISSING_RIGHT = re.compile(r"not authorized to perform|security token|signature")
 _FILTERED = re.compile(r"content_filter|_policy\b|policy_violation|data_inspection")
+_MALFORMED_CALL = re.compile(r"tool_use_failed|output_parse_failed|malformed_function_call")
 _OUR_FAULT = re.compile(r"invalid|image|mismatch")
 _TOO_LONG = re.compile(
-    r"context[_ ](length|size|window)|(prompt|input) is too long|input (length|token count)"
+    r"""
+      (?<!search_)context[_\ ](length|size|window|limit|overflow)    # Most servers
+    | (prompt|input|request)[_\ ](is\ )?too[_\ ](long|large)         # Anthropic, Bedrock, Ollama
+    | input\ (length|token\ count|tokens\ exceed)                    # DashScope, Gemini, OpenAI
+    | maximum\ (prompt|model)\ length | prompt\ exceeds\ max         # xAI, vLLM, Z.ai
+    | max_tokens\ must\ be\ at\ least\ 1,\ got\ -                    # vLLM, of the room left
+    | reduce\ the\ length\ of\ the\ (messages|prompt)                # Groq, Cerebras
+    | too\ many\ (input\ tokens|total\ text\ bytes|tokens(?!,\ please\ wait|\ per))  # Bedrock
+    | model\ token\ limit | prompt\ token\ count                     # Moonshot, Copilot
+    | `inputs`\ (tokens\ \+|must\ have\ less)                        # Hugging Face
+    | (content|output|text)':\ string\ too\ long                     # OpenAI, of one message
+    | payload\ size\ exceeds                                         # Gemini
+    """,
+    re.VERBOSE,
 )
 
 _SUMMARIES = {
     "model_quota": "The model's account has no credit or quota left.",
     "model_auth": "The model's server refused the credentials.",
     "model_rate_limited": "The model's server is limiting the rate of requests.",
-    "context_too_long": "The conversation is too long for the model. Give the agent a `window`.",
+    "context_too_long": "The conversation is too long for the model.",
     "content_filtered": "The provider's content filter stopped the request.",
+    "malformed_call": "The model wrote a tool call that its server could not read.",
     "model_not_found": "The server has no such model or route. Check the name, base URL and API.",
     "model_unavailable": "The model's server failed.",
     "model_needs_responses": "The model takes tools only on Responses: set SAYSO_MODEL_API.",
     "model_bad_request": "The model's server refused the request.",
 }
+_RETRYABLE = ("model_rate_limited", "model_unavailable", "malformed_call")
 
 
-def fault(
-    code: str, message: str, *, retryable: bool = False, usage: Usage | None = None
-) -> ModelError:
-    return ModelError(Failure(code=code, message=message), retryable, usage=usage)
+def fault(code: str, message: str = "", *, retryable: bool = False) -> ModelError:
+    return ModelError(Failure(code=code, message=message or _SUMMARIES[code]), retryable)
 
 
 def http_fault(status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
-    reply = next(iter(objects(parse(body))), {})
+    reply = first(parse(body))
     error = reply.get("error") or reply or body.decode(errors="replace")
+    if isinstance(error, str) and reply.get("message"):  # The text is only the status's name.
+        error = reply
     return _classify(status, _as_fields(error), headers, f"HTTP {status}")
 
 
@@ -59,24 +82,29 @@ def reported_fault(error: object, headers: Mapping[str, str]) -> ModelError:
 
 
 def _classify(status: int, error: Fields, headers: Mapping[str, str], sign: str) -> ModelError:
-    said = " ".join(str(error.get("message") or error.get("detail") or "").split())
-    code = _name(status, error, said.lower())
-    # What servers say of a wrong key tends to quote a part of it.
-    is_about_key = code == "model_auth" and status != 403
-    quote = f"{sign}: {said}" if said and not is_about_key else sign
-    retryable = code in ("model_rate_limited", "model_unavailable")
+    text = _text(error)
+    said = text[:_SEARCHED].lower()
+    code = _name(status, error, said)
+    # A complaint about a key tends to quote a part of it, which masking would not find.
+    may_quote_key = code == "model_auth" and status != 403 and not _MISSING_RIGHT.search(said)
+    quote = f"{sign}: {text}" if text and not may_quote_key else sign
     return ModelError(
         Failure(code=code, message=f"{_SUMMARIES[code]} ({string(quote)})"),
-        retryable and headers.get("x-should-retry") != "false",
-        _retry_after(headers),
+        code in _RETRYABLE and headers.get("x-should-retry") != "false",
+        retry_after(headers, _LONGEST_WAIT),
     )
 
 
 def _name(status: int, error: Fields, said: str) -> str:
+    """The first code whose sign is there."""
     labels = _labels(error)
+    is_throttle = _THROTTLE.search(said)
+    # One request that is larger than a whole minute's allowance will not pass by waiting.
+    is_over_allowance = said.startswith("request too large")
     signs = {
-        "model_quota": status == 402 or _BILLING.search(labels),
-        "model_rate_limited": status == 429,
+        "model_quota": status == 402 or (_BILLING.search(labels) and not is_throttle),
+        "model_rate_limited": (status == 429 or is_throttle) and not is_over_allowance,
+        "malformed_call": _MALFORMED_CALL.search(labels),
         "content_filtered": _FILTERED.search(labels),
         "model_auth": status in (401, 403) or _BAD_KEY.search(f"{labels} {said}"),
         "context_too_long": status == 413 or _TOO_LONG.search(f"{labels} {said}"),
@@ -91,22 +119,11 @@ def _as_fields(error: object) -> Fields:
     return fields(error) or {"message": error}
 
 
+def _text(error: Fields) -> str:
+    own = error.get("message") or error.get("Message") or error.get("detail") or ""
+    upstream = fields(error.get("metadata")).get("raw") or ""  # OpenRouter quotes its provider.
+    return " ".join(f"{own} {upstream}".split())
+
+
 def _labels(error: Fields) -> str:
     return f"{string(error.get('type'))} {string(error.get('code'))}".lower()
-
-
-def _retry_after(headers: Mapping[str, str]) -> timedelta:
-    seconds = 0.0
-    for name, unit in (("retry-after", 1), ("retry-after-ms", 0.001)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
-            seconds = float(headers[name]) * unit
-    if date := _date(headers.get("retry-after")):
-        seconds = (date - (_date(headers.get("date")) or datetime.now(UTC))).total_seconds()
-    return timedelta(seconds=min(max(seconds, 0), _LONGEST_WAIT.total_seconds()))
-
-
-def _date(text: str | None) -> datetime | None:
-    try:
-        return parsedate_to_datetime(text or "").replace(tzinfo=UTC)  # HTTP's dates are in GMT.
-    except (ValueError, OverflowError):
-        return None

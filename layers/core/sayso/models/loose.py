@@ -6,7 +6,7 @@ from typing import Any
 Fields = dict[str, Any]
 
 
-def parse(body: bytes) -> Any:
+def parse(body: bytes | str) -> Any:
     """None if it is not JSON. Unlike pydantic's parser, this one takes lone surrogates."""
     try:
         return json.loads(body)
@@ -18,11 +18,19 @@ def fields(value: object) -> Fields:
     return value if isinstance(value, dict) else {}
 
 
-def objects(value: object) -> list[Fields]:
-    """A list of objects, where one alone counts as a list of it."""
+def listed(value: object) -> list[Any]:
+    """A list, where one value alone counts as a list of it."""
     if isinstance(value, list):
-        return [fields(item) for item in value]
-    return [fields(value)] if value else []
+        return value
+    return [value] if value else []
+
+
+def objects(value: object) -> list[Fields]:
+    return [fields(item) for item in listed(value)]
+
+
+def first(value: object) -> Fields:
+    return fields(next(iter(listed(value)), None))
 
 
 def string(value: object) -> str:

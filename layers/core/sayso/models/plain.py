@@ -1,10 +1,10 @@
 """The history in its plainest form, for a server that has refused it as it is.
 
-Others are spared this, since some models lose their way when their call ids are rewritten.
+Other servers get it unchanged, since some models stop calling tools if their ids are rewritten.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from sayso.core.providers import PLAIN_ID, plain_id
 from sayso.core.values import Failure, Message
@@ -17,7 +17,7 @@ def might_cure(failure: Failure) -> bool:
     return failure.code == "model_bad_request" and bool(_COMPLAINT.search(failure.message))
 
 
-def plain(history: Sequence[Message]) -> Iterator[Message]:
+def plain(history: Iterable[Message]) -> Iterator[Message]:
     """Each call id is nine alphanumerics, and the user never speaks straight after a tool."""
     last_role = None
     for message in history:
@@ -30,7 +30,7 @@ def plain(history: Sequence[Message]) -> Iterator[Message]:
             yield from (_BRIDGE, message)
         else:
             yield message
-        last_role = last_role if role == "system" else role
+        last_role = role
 
 
 def _as_plain(id: str) -> str:

@@ -9,22 +9,20 @@ from typing import Literal, NamedTuple
 
 from pydantic import JsonValue
 
-from sayso.core import limits
 from sayso.core.providers import LONGEST_TOOL_NAME, TOOL_NAME, plain_id
 from sayso.core.values import Usage
-from sayso.errors import TooLarge
+from sayso.models import sizes
 from sayso.models.faults import fault
-from sayso.models.loose import Fields, string
+from sayso.models.loose import string
 from sayso.models.prompt import Prompt
+from sayso.models.thinking import without_thinking
 from sayso.steps.ports import ModelReply, ReplyCall
 
 _NUMBERED_ID = re.compile(r"(.+:)[0-9]+")
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
-_TOKEN_COUNT = re.compile(r"([0-9]{1,12})(\.[0-9]*)?")
-_BYTES_PER_TOKEN = 4
 _LONGEST_MODEL_NAME = 256
 
-Ending = Literal["whole", "truncated", "filtered", "broken"]
+Ending = Literal["whole", "truncated", "filtered", "malformed", "context_full", "broken"]
 
 
 class DraftCall(NamedTuple):
@@ -46,42 +44,32 @@ class Draft:
 
 
 def accept(draft: Draft, prompt: Prompt, model: object, usage: Usage) -> ModelReply:
-    """Calls are taken only from a reply that is whole, whatever else it claims."""
-    if draft.ending == "broken":
-        raise fault("model_unavailable", "The server gave no finished reply.", retryable=True)
-    if draft.ending == "filtered":
-        problem = "The provider's content filter stopped the reply."
-        raise fault("content_filtered", problem, usage=usage)
+    _check_whole(draft, prompt, usage)
+    text = without_thinking(draft.text)
+    calls = list(_calls(draft.calls, prompt))
+    name = string(model)[:_LONGEST_MODEL_NAME] or prompt.endpoint.name
+    provider = prompt.endpoint.provider
+    if not (calls or text.strip()):  # Servers refuse reasoning that comes back with nothing after.
+        return ModelReply(None, [], name, usage, provider)
+    return ModelReply(text or None, calls, name, usage, provider, _storable(draft.native))
+
+
+def _check_whole(draft: Draft, prompt: Prompt, usage: Usage) -> None:
+    """Nothing is taken from a reply that did not end well, however complete its calls look."""
+    match draft.ending:
+        case "broken":
+            raise fault("model_unavailable", "The server gave no finished reply.", retryable=True)
+        case "malformed":
+            raise fault("malformed_call", retryable=True)
+        case "context_full":
+            raise fault("context_too_long")
+        case "filtered":
+            raise fault("content_filtered", "The provider's content filter stopped the reply.")
     if draft.refusal:
-        raise fault("model_refused", f"The model refused: {draft.refusal}", usage=usage)
+        raise fault("model_refused", f"The model refused: {draft.refusal}")
     if draft.ending == "truncated" or (draft.calls and _reached_cap(prompt, usage)):
         problem = "The reply was cut off, and none of it was used. Raise the model's token limit."
-        raise fault("reply_truncated", problem, usage=usage)
-    if not (draft.calls or draft.text.strip()):
-        raise fault("empty_reply", "The model replied with no text and no call.", usage=usage)
-    try:
-        native, calls = _storable(draft.native), list(_calls(draft.calls, prompt))
-    except TooLarge as error:
-        raise fault("reply_too_large", error.message, usage=usage) from None
-    name = string(model)[:_LONGEST_MODEL_NAME] or prompt.endpoint.name
-    return ModelReply(draft.text or None, calls, name, usage, prompt.endpoint.provider, native)
-
-
-def read_usage(usage: Fields) -> Usage:
-    def tokens(*names: str) -> int:
-        counts = (_TOKEN_COUNT.fullmatch(str(usage.get(name))) for name in names)
-        return max((int(match[1]) for match in counts if match), default=0)
-
-    read, written = (
-        tokens("prompt_tokens", "input_tokens"),
-        tokens("completion_tokens", "output_tokens"),
-    )
-    total = max(tokens("total_tokens"), read + written)
-    return Usage(prompt_tokens=read, completion_tokens=written, total_tokens=total)
-
-
-def estimate_usage(request: bytes, reply: bytes) -> Usage:
-    return Usage(total_tokens=(len(request) + len(reply)) // _BYTES_PER_TOKEN)
+        raise fault("reply_truncated", problem)
 
 
 def _reached_cap(prompt: Prompt, usage: Usage) -> bool:
@@ -92,7 +80,7 @@ def _reached_cap(prompt: Prompt, usage: Usage) -> bool:
 
 def _storable(native: object) -> JsonValue:
     """Lone surrogates and NaN go, since no stored object and no later request can hold them."""
-    limits.check_nesting("The model's reply", native)
+    sizes.check_nesting(native)
     text = string(json.dumps(native, ensure_ascii=False))
     value: JsonValue = json.loads(text, parse_constant=lambda _: None)
     return value
@@ -107,7 +95,7 @@ def _calls(drafts: Sequence[DraftCall], prompt: Prompt) -> Iterator[ReplyCall]:
 
 
 def _free_id(given: str, taken: set[str]) -> str:
-    """The server's own id if it will do. Else one in its numbered form, or of 9 alphanumerics."""
+    """Keep the server's id unless it is blank or taken. Kimi needs `name:N` to keep that form."""
     if given.strip() and given not in taken:
         return given
     numbered = _NUMBERED_ID.fullmatch(given)
@@ -126,6 +114,6 @@ def _arguments(given: object) -> str:
     """Arguments change their form here, and never their content: broken ones stay broken."""
     if given is None or (isinstance(given, str) and not given.strip()):
         return "{}"
-    limits.check_nesting("The model's arguments", given)
+    sizes.check_nesting(given)
     text = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode()

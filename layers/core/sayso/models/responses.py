@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 
 from sayso.core.values import META, Message
-from sayso.models.loose import Fields, fields, objects, string, text_of
+from sayso.models.loose import Fields, fields, listed, objects, string, text_of
 from sayso.models.prompt import Prompt
 from sayso.models.replies import Draft, DraftCall, Ending
+from sayso.models.streams import ResponsesStream
 
 PATH = "/responses"
+Stream = ResponsesStream
 
 _CALL = "function_call"
 
 
 def write(prompt: Prompt) -> Fields:
     items, provider = prompt.opening(), prompt.endpoint.provider
-    for message in prompt.history:
+    for message in prompt.conversation():
         role, content = message["role"], message.get("content")
         if role == "assistant":
             details = message.get(META)
@@ -23,15 +25,19 @@ def write(prompt: Prompt) -> Fields:
         elif role == "tool":
             call_id, output = message["tool_call_id"], _input(content)
             items.append({"type": "function_call_output", "call_id": call_id, "output": output})
-        elif role != "system":
+        else:
             items.append({"role": role, "content": _input(content)})
-    # Left unsaid, `strict` is tried, and that would make every optional parameter required.
+    # `strict` is on by default here, and would make every optional parameter required.
     tools = [{"type": "function", **function, "strict": False} for function in prompt.functions()]
     body = prompt.body(tools, input=items, store=False)
     is_taken_out = prompt.agent.model.params.get("text", {}) is None
     if (schema := prompt.output()) and not is_taken_out:
         body["text"] = {"format": {"type": "json_schema", **schema}, **body.get("text", {})}
     return body
+
+
+def calls(reply: Fields) -> list[Fields]:
+    return [item for item in listed(reply.get("output")) if _is_call(fields(item))]
 
 
 def read(reply: Fields) -> Draft:
@@ -47,8 +53,7 @@ def read(reply: Fields) -> Draft:
             DraftCall(
                 item.get("call_id"), item.get("name"), item.get("arguments", item.get("input"))
             )
-            for item in items
-            if _is_call(item)
+            for item in calls(reply)
         ],
         ending=_ending(reply, items),
         native=_native(items),
@@ -83,7 +88,7 @@ def _is_call(item: Fields) -> bool:
 
 
 def _stands_alone(item: Fields) -> bool:
-    """Not if it waits for an output that we never give, or only points at what was not stored."""
+    """Whether the item can go back: it needs no output from us, and nothing the server stored."""
     if item.get("type") == "reasoning":
         return bool(item.get("encrypted_content") or item.get("content"))
     return bool(string(item.get("type"))) and "call_id" not in item
@@ -106,8 +111,8 @@ def _replayed(native: list[Fields], message: Message, prompt: Prompt) -> list[Fi
         native = [prompt.kept(item) | {"type": item["type"]} for item in _untied(wanted, native)]
     if "tool_calls" not in message:
         return native
-    calls = map(_call, message["tool_calls"])
-    return [item | next(calls) if item["type"] == _CALL else item for item in native]
+    called = map(_call, message["tool_calls"])
+    return [item | next(called) if item["type"] == _CALL else item for item in native]
 
 
 def _rebuilt(message: Message) -> Iterator[Fields]:

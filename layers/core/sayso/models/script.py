@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ConfigDict, RootModel
 
 from sayso.core.values import Json, Message
+from sayso.models.attachments import is_carrier
 from sayso.models.loose import Fields, text_of
 from sayso.tools.arguments.writing import write
 
@@ -102,13 +103,13 @@ class Request:
     @property
     def user_text(self) -> str:
         """The last user message."""
-        texts = (text_of(m["content"]) for m in reversed(self.messages) if m["role"] == "user")
+        texts = (text_of(m["content"]) for m in reversed(self.messages) if _is_from_user(m))
         return next(texts, "")
 
     @property
     def results(self) -> list[str]:
         """The results of the calls since the last user message."""
-        last = max((n for n, m in enumerate(self.messages) if m["role"] == "user"), default=0)
+        last = max((n for n, m in enumerate(self.messages) if _is_from_user(m)), default=0)
         return [text_of(m["content"]) for m in self.messages[last:] if m["role"] == "tool"]
 
     @property
@@ -158,6 +159,10 @@ def as_say(line: Line) -> Say | Raw:
     return Say(calls=calls)
 
 
+def _is_from_user(message: Message) -> bool:
+    return message["role"] == "user" and not is_carrier(message)
+
+
 def _as_messages(items: list[Fields]) -> list[Message]:
     messages: list[Message] = []
     for item in items:
@@ -188,4 +193,6 @@ def _part(part: Fields) -> Fields:
         case {"type": "input_image", "image_url": url, "detail": detail}:
             image = {"url": url} if detail == "auto" else {"url": url, "detail": detail}
             return {"type": "image_url", "image_url": image}
+        case {"type": "input_file", **file}:
+            return {"type": "file", "file": file}
     return part

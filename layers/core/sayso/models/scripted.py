@@ -2,13 +2,14 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 
 import httpx2
 
 from sayso.errors import SetupError
 from sayso.models.endpoint import SCRIPTED
-from sayso.models.loose import Fields
+from sayso.models.loose import Fields, text_of
 from sayso.models.script import Line, Raw, Request, Say, Script, ToolCall, as_say
 
 _TOKENS_READ, _TOKENS_WRITTEN = 10, 5
@@ -38,7 +39,11 @@ def scripted_transport(script: Script) -> httpx2.BaseTransport:
         request = Request(json.loads(sent.content))
         line = as_say(script(request))
         if isinstance(line, Say):
-            line = Raw((completion if "messages" in request.json else response)(line, request))
+            reply = (completion if "messages" in request.json else response)(line, request)
+            if request.json.get("stream"):
+                headers = {"content-type": "text/event-stream"}
+                return httpx2.Response(200, headers=headers, content=as_stream(reply))
+            line = Raw(reply)
         if isinstance(line.body, bytes):
             return httpx2.Response(line.status, headers=line.headers, content=line.body)
         headers = {"content-type": "application/json", **line.headers}
@@ -90,6 +95,46 @@ def response(say: Say, request: Request) -> Fields:
         ],
         "usage": _usage("input_tokens", "output_tokens"),
     }
+
+
+def as_stream(reply: Fields) -> Iterator[bytes]:
+    """A reply of either API as server-sent events, a word at a time."""
+    for event in _chunks(reply) if "choices" in reply else _response_events(reply):
+        yield f"data: {json.dumps(event)}\n\n".encode()
+    if "choices" in reply:
+        yield b"data: [DONE]\n\n"
+
+
+def _chunks(reply: Fields) -> Iterator[Fields]:
+    (choice,) = reply["choices"]
+    for delta in _deltas(choice["message"]):
+        yield {"model": reply["model"], "choices": [{"index": 0, "delta": delta}]}
+    yield {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    yield {"choices": [], "usage": reply["usage"]}
+
+
+def _deltas(message: Fields) -> Iterator[Fields]:
+    yield {"role": "assistant", "refusal": message["refusal"]}
+    yield from ({"content": word} for word in _words(message["content"] or ""))
+    for index, call in enumerate(message.get("tool_calls", ())):
+        opening = call | {"function": call["function"] | {"arguments": ""}}
+        rest = ({"function": {"arguments": word}} for word in _words(call["function"]["arguments"]))
+        yield from ({"tool_calls": [{"index": index, **piece}]} for piece in (opening, *rest))
+
+
+def _response_events(reply: Fields) -> Iterator[Fields]:
+    for item in reply["output"]:
+        yield {"type": "response.output_item.added", "item": item}
+        for word in _words(text_of(item.get("content"))):
+            yield {"type": "response.output_text.delta", "delta": word}
+        for word in _words(item.get("arguments", "")):
+            yield {"type": "response.function_call_arguments.delta", "delta": word}
+        yield {"type": "response.output_item.done", "item": item}
+    yield {"type": f"response.{reply['status']}", "response": reply}
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\s*\S+|\s+", text)
 
 
 def _with_ids(say: Say, request: Request) -> Iterator[tuple[str, ToolCall]]:

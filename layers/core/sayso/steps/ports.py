@@ -1,6 +1,6 @@
 """What the steps need of the outside world, beyond storage."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TYPE_CHECKING, NamedTuple, Protocol
@@ -51,10 +51,20 @@ class Models(Protocol):
         history: Sequence[Message],
         timeout: timedelta,
         left_out: Sequence[Message] = (),
+        *,
+        instructions: str | None = None,
+        on_text: Callable[[str], None] | None = None,
     ) -> ModelReply:
-        """Make one request, with no retry, or raise `ModelError`. Messages are read-only.
+        """Get one reply within `timeout`, or raise `ModelError`. Messages are read-only.
 
-        `left_out` came before the agent's window. It is not sent, but its call ids are taken.
+        A reply that is empty or has an unreadable call is asked for once more. Every other retry
+        is the caller's. After tool results, the reply may have neither text nor calls.
+
+        Args:
+            left_out: What came before the window. It is not sent, but its call ids are taken.
+            instructions: Sent in the place of the agent's.
+            on_text: Gets each piece of the reply's text as it arrives. After an error, the pieces
+                belong to no reply.
         """
 
 

@@ -1,13 +1,12 @@
 """What strict providers refuse, so that a test finds it before production does."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from sayso.core.conversation.transcript import is_json_object
+from sayso.core.providers import TOOL_NAME
 from sayso.core.values import Message
 from sayso.models.script import Request
 
-_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _MOST_TOOLS = 128
 _ONLY_ON_CHAT = {
     "max_tokens": "max_output_tokens",
@@ -26,6 +25,7 @@ def objections(request: Request) -> list[str]:
         *_to_tools(request),
         *_to_messages(request.messages),
         *_to_pairing(request.messages),
+        *_to_attachments(request),
     ]
 
 
@@ -46,7 +46,7 @@ def _to_tools(request: Request) -> Iterator[str]:
     for tool in request.tools:
         for name, schema in tool.parameters.items():
             if _has_open_array(schema):
-                yield f"Parameter {name} of {tool.name} is an array with no `items`. Use a list."
+                yield f"Parameter {name} of {tool.name} is an array with no `items`."
 
 
 def _has_open_array(schema: object) -> bool:
@@ -64,12 +64,19 @@ def _to_messages(messages: Sequence[Message]) -> Iterator[str]:
             yield f"Message {n} ({message['role']}) is empty."
         for call in message.get("tool_calls", ()):
             name = call["function"]["name"]
-            if not _TOOL_NAME.fullmatch(name):
+            if not TOOL_NAME.fullmatch(name):
                 yield f"Message {n} calls {name!r}, which is not a valid name for a tool."
             if not is_json_object(call["function"]["arguments"]):
                 yield f"Message {n} calls {name} with arguments that are not a JSON object."
     if messages and messages[-1]["role"] == "assistant" and "tool_calls" not in messages[-1]:
         yield "The last message is the assistant's own, so there is nothing to answer."
+
+
+def _to_attachments(request: Request) -> Iterator[str]:
+    for n, message in enumerate(request.json.get("messages", ())):
+        parts = message["content"] if isinstance(message.get("content"), list) else ()
+        if message["role"] == "tool" and any(part["type"] != "text" for part in parts):
+            yield f"Message {n} is a result with an attachment. Chat Completions takes only text."
 
 
 def _to_pairing(messages: Sequence[Message]) -> Iterator[str]:

@@ -11,10 +11,11 @@ from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
 
 from sayso.deployment import Deployment
+from sayso.http.retry_after import retry_after
 from sayso.steps.ports import DeliveryError
 
 _SECONDS = 4  # Less than a claim's grace, so that a request begun in time is also recorded in time.
-_LONGEST_WAIT_SECONDS = 3600
+_LONGEST_WAIT = timedelta(hours=1)
 _RETRYABLE = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable")
 _REMEDIES = {
     "not_in_channel": "Invite the app to the channel.",
@@ -63,7 +64,5 @@ def _refusal(status: int, code: str, headers: Mapping[str, str]) -> DeliveryErro
     # Anything but one of Slack's own codes is some proxy's page, which may quote the request.
     named = code if code.isidentifier() else f"HTTP {status}"
     problem = f"Slack answered {named}. {_REMEDIES.get(code, '')}".strip()
-    wait = {name.lower(): value for name, value in headers.items()}.get("retry-after", "")
-    seconds = min(float(wait), _LONGEST_WAIT_SECONDS) if is_busy and wait.isdecimal() else 0
-    retryable = is_busy or code in _RETRYABLE
-    return DeliveryError(problem, retryable, retry_after=timedelta(seconds=seconds))
+    wait = retry_after(headers, _LONGEST_WAIT) if is_busy else timedelta(0)
+    return DeliveryError(problem, is_busy or code in _RETRYABLE, wait)
