@@ -94,6 +94,8 @@ def test_until_takes_in_its_whole_day_in_the_given_zone(echoed, audit):
         ("2030-01-31 9:30", "01-31 09:30", "01-31 09:30"),
         ("2030-01-31T00:00:00Z", "01-31 09:00", "01-31 09:00"),
         ("2030-01-31 00:00 +01:00", "01-31 08:00", "01-31 08:00"),
+        ("2030-01-31 0:00:30.5 UTC", "01-31 09:00", "01-31 09:00"),
+        ("2030.12", "12-01 00:00", "01-01 00:00"),
         ("Today", "06-11 00:00", "06-12 00:00"),
         ("yesterday", "06-10 00:00", "06-11 00:00"),
         ("7d", "06-04 05:00", "06-04 05:00"),
@@ -107,7 +109,15 @@ def test_dates_are_read_as_people_type_them(typed, first, last):
 
 @pytest.mark.parametrize(
     "words",
-    [("--since", "01/02/2030"), ("--until", "2030-02-30"), ("--since", ""), ("--tz", "Mars")],
+    [
+        ("--since", "01/02/2030"),
+        ("--until", "2030-02-30"),
+        ("--since", ""),
+        ("--since", "2030-13-01"),
+        ("--since", "2030-01-31 9:00 EST"),
+        ("--since", "30-01-02"),
+        ("--tz", "Mars"),
+    ],
 )
 def test_what_is_ambiguous_or_wrong_is_refused_by_name(echoed, audit, words):
     echoed("hi")

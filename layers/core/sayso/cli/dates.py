@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import click
@@ -12,7 +12,7 @@ from sayso.core.text import visible
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 _AGO = re.compile(r"(\d+) ?([hdw])")
-_DATE = re.compile(r"(\d{4})[-/.年](\d\d?)(?:月|[-/.月](\d\d?)日?(?:[ t](\d\d?:.+))?)?")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)(?:月|[-/.月](\d\d?)日?(?:[ t](\d\d?:.+))?)?")
 _FORMS = "2030-01-31, 2030-01, '2030-01-31 09:00', today, yesterday, 12h, 7d or 2w"
 
 
@@ -30,18 +30,23 @@ def span_of(
 
 
 def _span(text: str, now: datetime) -> tuple[datetime, datetime]:
+    from dateutil.parser import isoparse
+    from dateutil.relativedelta import relativedelta
+
     if ago := _AGO.fullmatch(text):
         return (now - int(ago[1]) * _UNITS[ago[2]],) * 2
     if text in _DAYS_AGO:
         text = str(now.date() - timedelta(days=_DAYS_AGO[text]))
-    if not (written := _DATE.fullmatch(text)):
+    if not (written := _YEAR_FIRST.fullmatch(text)):
         raise ValueError(text)
     year, month, day, clock = written.groups()
-    first = datetime.combine(date(int(year), int(month), int(day or 1)), time())
+    # Rewritten as ISO 8601, so that the strict parser reads it and nothing is guessed.
+    iso = f"{year}-{month:0>2}-{day or 1:0>2}"
     if clock:
-        padded = re.sub(r"^\d:", r"0\g<0>", clock).replace(" ", "").replace("utc", "z").upper()
-        return (datetime.combine(first, time.fromisoformat(padded)),) * 2
-    return first, first + timedelta(days=1) if day else (first + timedelta(days=31)).replace(day=1)
+        hour, rest = clock.replace(" ", "").replace("utc", "z").split(":", 1)
+        return (isoparse(f"{iso}T{hour:0>2}:{rest}"),) * 2
+    first = isoparse(iso)
+    return first, first + (relativedelta(days=1) if day else relativedelta(months=1))
 
 
 def _in_zone(moment: datetime, zone: tzinfo | None) -> datetime:

@@ -1,7 +1,5 @@
-"""JSON in and out of any route: tried again while that may help, and refused as a typed error."""
+"""JSON in and out of any route, with retries, and with refusals raised as typed errors."""
 
-import random
-import time
 from collections.abc import Iterator, Mapping
 from typing import Any, Self
 from urllib.parse import quote, urlencode
@@ -21,8 +19,8 @@ _ERRORS: dict[int, type[SaysoError]] = {
     kind.status: kind
     for kind in (BadRequest, errors.Forbidden, NotFound, errors.Conflict, errors.TooLarge)
 } | {Unavailable.status: Unavailable}
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 5
+_TEMPORARY_STATUSES = (408, 429, 500, 502, 503, 504)
+_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 5
 
 
 class Connection:
@@ -38,24 +36,27 @@ class Connection:
         self, method: str, path: str, body: object = None, *, query: Query | None = None
     ) -> Any:
         """The JSON reply of any route. It may be sent again, so give a POST its `id`."""
+        import tenacity
+
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, quote_via=quote)}" if given else path
         data = _encode(body)
-        failures = 0
-        while True:
-            try:
-                status, _, reply = self._transport(method, target, self._headers, data)
-                return _decode(status, reply)
-            except NotFound:
-                if method == "DELETE" and failures:  # An earlier try landed.
-                    return None
-                raise
-            except Unavailable:
-                failures += 1
-                if failures >= self._tries:
-                    raise
-            longest = min(_FIRST_PAUSE_SECONDS * 2 ** (failures - 1), _LONGEST_PAUSE_SECONDS)
-            time.sleep(random.uniform(longest / 2, longest))
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(Unavailable),
+            stop=tenacity.stop_after_attempt(self._tries),
+            wait=tenacity.wait_random_exponential(
+                multiplier=2 * _SHORTEST_PAUSE_SECONDS,
+                min=_SHORTEST_PAUSE_SECONDS,
+                max=_LONGEST_PAUSE_SECONDS,
+            ),
+            reraise=True,
+        )
+        try:
+            return retrying(self._send, method, target, data)
+        except NotFound:
+            if method == "DELETE" and retrying.statistics["attempt_number"] > 1:
+                return None  # An earlier try deleted it, and its reply was lost.
+            raise
 
     def pages(self, path: str, key: str, *, query: Query | None = None) -> Iterator[Any]:
         """The items under `key` of every page of a listing, fetched as they are needed."""
@@ -75,6 +76,10 @@ class Connection:
 
     def __exit__(self, *_error: object) -> None:
         self.close()
+
+    def _send(self, method: str, target: str, data: bytes) -> Any:
+        status, _, reply = self._transport(method, target, self._headers, data)
+        return _decode(status, reply)
 
 
 def _encode(body: object) -> bytes:
@@ -104,4 +109,4 @@ def _refusal(status: int, reply: bytes) -> SaysoError:
         problem = f"The gateway answered {status}: {reply[:200].decode(errors='replace').strip()}"
     if kind is errors.Forbidden:
         problem += " Check that your AWS credentials are current and may call this route."
-    return (Unavailable if status in _PASSING_STATUSES else kind)("gateway_error", problem)
+    return (Unavailable if status in _TEMPORARY_STATUSES else kind)("gateway_error", problem)

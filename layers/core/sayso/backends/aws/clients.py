@@ -9,7 +9,6 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from sayso.backends.aws.descriptions import Descriptions
 from sayso.errors import Unavailable
 
 _CONFIG = Config(
@@ -27,10 +26,7 @@ class Clients:
     def __init__(self) -> None:
         # These are boto3's own clients. Importing boto3 would add only its transfer manager.
         session = botocore.session.get_session()
-        session.register_component("data_loader", Descriptions())
         session.register("before-sign.s3.PutObject", _send_at_once)
-        # Every reply has a date, and only a listing's is ever read.
-        session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
         self._client = cache(lambda service: session.create_client(service, config=_CONFIG))
 
     def __getitem__(self, service: str) -> Any:
@@ -38,7 +34,7 @@ class Clients:
 
 
 def _send_at_once(**event: Any) -> None:
-    """Asking S3's leave to send a few kilobytes would add a round trip to every write."""
+    """`Expect: 100-continue` would add a round trip to every write, and ours are small."""
     del event["request"].headers["Expect"]
 
 
@@ -48,7 +44,7 @@ def error_code(error: ClientError) -> str:
 
 @contextmanager
 def reaching(service: str) -> Iterator[None]:
-    """Even a denial may pass: it does when somebody mends the role."""
+    """Every AWS error counts as temporary. Even a denial ends when somebody mends the role."""
     try:
         yield
     except ClientError as error:

@@ -1,7 +1,6 @@
 """The store on S3."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from botocore.exceptions import ClientError
 
@@ -54,7 +53,7 @@ class S3Store:
         )
         with reaching("S3"):
             items = [item for page in pages for item in page.get("Contents") or ()]
-        return [Listed(item["Key"], datetime.fromisoformat(item["LastModified"])) for item in items]
+        return [Listed(item["Key"], item["LastModified"]) for item in items]
 
     def delete(self, key: str, version: str | None = None) -> None:
         condition = {"IfMatch": version} if version else {}
