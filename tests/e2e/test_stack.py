@@ -47,6 +47,8 @@ def deploy(built, tmp_path_factory):
                 Model="any", BaseUrl=model, OpenAIApiKey=KEY, ApproverEmails=APPROVER, **more
             )
             stack.fit_to_emulator()
+            # The emulator mails no link: it confirms a new subscription at once, as if signed.
+            CliRunner().invoke(main, ["subscribe", "--stack", name], input="y\n\n" * 2)
             return stack
 
         yield deploy
