@@ -33,10 +33,13 @@ build-CoreLayer:
 	rm -rf "$(TARGET)/sayso/cli" "$(TARGET)/sayso/project"
 	$(finish)
 
+# Only a project that has pinned MCP tools carries the SDK.
+MCP_SDK := $(if $(wildcard agents/mcp-tools.json),"mcp~=2.4")
+
 # Both layers unpack into one folder, so a package that is in both must be the same version.
 build-AgentsLayer:
 	$(PYTHON) -m compileall -q agents
 	mkdir -p "$(TARGET)"
-	$(INSTALL) -r agents/requirements.txt -c core/requirements.txt
+	$(INSTALL) $(MCP_SDK) -r agents/requirements.txt -c core/requirements.txt
 	cp -R agents/* "$(TARGET)"
 	$(finish)

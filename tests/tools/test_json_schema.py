@@ -92,6 +92,17 @@ def test_an_error_names_the_field_and_leaves_out_the_input(given, field):
     assert "hunter2" not in refusal.value.message
 
 
+def test_json_in_a_string_is_read_only_where_no_string_fits():
+    given = {"lines": '[{"sku": "7", "count": "2"}]'}
+    assert value_of(tool_of(**ORDER), given)["lines"] == [{"sku": "7", "count": 2}]
+
+
+@pytest.mark.parametrize("number", ["1.000000000000000001", '"1.000000000000000001"'])
+def test_a_number_is_never_rounded(number):
+    with pytest.raises(InvalidFields, match=r"^n: "):
+        tool_of(properties={"n": {"type": "number"}}).validate(f'{{"n": {number}}}')
+
+
 def test_a_default_that_contains_itself_is_refused():
     with pytest.raises(TooLarge):
         tool_of(properties={"next": {"$ref": "#", "default": {}}}).validate("{}")
@@ -137,6 +148,17 @@ def test_an_edit_cannot_fall_back_on_an_unseen_default():
 def test_a_bad_schema_is_refused_when_the_tool_is_made(schema, problem):
     with pytest.raises(SetupError, match=problem):
         tool_of(**schema)
+
+
+def test_a_password_is_masked_and_survives_an_edit():
+    password = {"anyOf": [{"type": "string", "format": "password"}, {"type": "null"}]}
+    tool = tool_of(properties={"user": {}, "login": {"properties": {"key": password}}})
+    before = tool.validate('{"user": "ann", "login": {"key": "hunter2"}}')
+    assert (before.shown["login"], before.secrets) == ({"key": "**********"}, ("hunter2",))
+    after = apply_edit(tool, before, before.shown | {"user": "bob"})
+    assert after.value == {"user": "bob", "login": {"key": "hunter2"}}
+    with pytest.raises(InvalidFields, match=r"login\.key"):
+        tool.validate(json.dumps(before.shown))
 
 
 def test_an_external_function_lends_its_types_and_is_never_called():

@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from sayso.agent.gate import Approver, Gate
     from sayso.agent.model import Model
     from sayso.tools.external import External
+    from sayso.tools.mcp.server import MCP
     from sayso.tools.python import ask_human
     from sayso.tools.tool import Call, Pending
 
 __all__ = [
+    "MCP",
     "Agent",
     "Approver",
     "Call",
@@ -33,6 +35,7 @@ _HOMES = {
     "Call": "tools.tool",
     "External": "tools.external",
     "Gate": "agent.gate",
+    "MCP": "tools.mcp.server",
     "Model": "agent.model",
     "Pending": "tools.tool",
     "ask_human": "tools.python",

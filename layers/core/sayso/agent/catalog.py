@@ -4,6 +4,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Iterable
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 
 from sayso.agent.agent import Agent
@@ -20,6 +21,7 @@ def load_agents(path: Path) -> dict[str, Agent]:
     module = sys.modules[_MODULE] = importlib.util.module_from_spec(spec)
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.insert(0, folder)  # As for a script, so that it can import its neighbours.
+    _PackageFirst.install()
     try:
         spec.loader.exec_module(module)
     except SetupError:
@@ -31,6 +33,28 @@ def load_agents(path: Path) -> dict[str, Agent]:
     if not agents:
         raise SetupError("bad_agents_file", f"{path} has no Agent at module level.")
     return agents
+
+
+class _PackageFirst:
+    """Makes `import agents` find the OpenAI Agents SDK, which an agents.py would hide.
+
+    A built layer has both in one folder, where Python prefers the package anyway.
+    """
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> ModuleSpec | None:
+        if name != "agents":
+            return None
+        folders = [folder for folder in sys.path if Path(folder, name, "__init__.py").is_file()]
+        return PathFinder.find_spec(name, folders)
+
+    @classmethod
+    def install(cls) -> None:
+        if cls not in sys.meta_path:
+            sys.meta_path.insert(0, cls)
+        imported = sys.modules.get("agents")
+        if imported and not hasattr(imported, "__path__") and cls.find_spec("agents"):
+            del sys.modules["agents"]  # A test has imported the agents file by that name.
 
 
 def by_name(agents: Iterable[Agent]) -> dict[str, Agent]:

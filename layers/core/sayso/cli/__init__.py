@@ -20,6 +20,7 @@ _SECTIONS = {
         "dev": ("dev:dev", "Serve the API and a mail inbox on this machine."),
         "use": ("use:use", "Give the state folder another agents file."),
         "subscribe": ("subscribe:subscribe", "Confirm a stack's mail for approvals and alarms."),
+        "tools": ("tools:tools", "Pin the tool definitions of MCP servers."),
         "doctor": ("doctor:doctor", "Check the model, secrets, approvers, mail and Slack."),
     },
     "Run": {

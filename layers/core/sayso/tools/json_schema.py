@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
-from sayso.core.validation import invalid_arguments
-from sayso.core.values import Arguments, Json, fingerprint
-from sayso.errors import SetupError, ToolError
-from sayso.tools.arguments.reading import read_json
+from sayso.core.validation import Path, invalid_arguments, refuse_at
+from sayso.core.values import MASK, Arguments, Json, fingerprint, union
+from sayso.errors import BadRequest, SetupError, ToolError
+from sayso.tools.arguments.reading import LongNumber, read_json, walk
+from sayso.tools.schemas import decode_strings
 from sayso.tools.tool import Call, Tool
 
 if TYPE_CHECKING:
@@ -38,6 +39,10 @@ class JsonSchemaTool(Tool):
             return list(self.schema.get("properties", ()))  # Spares a cold start the library.
         return self._validator.parameter_names
 
+    @cached_property
+    def takes_secrets(self) -> bool:
+        return '"format": "password"' in json.dumps(self.schema)
+
     def check_schema(self) -> None:
         """Raise `SetupError` now for a schema that no call could be checked against."""
         if problem := self._validator.schema_problem:
@@ -45,11 +50,29 @@ class JsonSchemaTool(Tool):
 
     def validate(self, raw: str) -> Arguments:
         given = read_json(raw)
+        try:
+            return self._validate(given)
+        except BadRequest:
+            if self._validator.schema_problem:
+                raise
+        return self._validate(decode_strings(given, self.schema))
+
+    def _validate(self, given: JsonValue) -> Arguments:
         if not isinstance(given, dict):
             raise invalid_arguments("they must be a JSON object.")
+        rounded = (path for path, part in walk(given) if isinstance(part, LongNumber))
+        refuse_at(rounded, "A number with so many digits would be rounded")
         value = self._validator.complete(given)
+        secrets = self._validator.secrets(value) if self.takes_secrets else {}
+        masks = (path for path, secret in secrets.items() if MASK in secret)
+        refuse_at(masks, f"Give the secret itself, not {MASK}")
         meaning = fingerprint(_without_zero_fractions(value))
-        return Arguments(value=value, meanings=() if meaning == fingerprint(value) else (meaning,))
+        return Arguments(
+            value=value,
+            masked=_masked((), value, secrets) if secrets else None,
+            secrets=union((), filter(None, secrets.values())),
+            meanings=() if meaning == fingerprint(value) else (meaning,),
+        )
 
     def bind(self, arguments: Arguments, call: Call) -> dict[str, Any]:  # noqa: ARG002
         return dict.fromkeys(self.parameter_names) | self.checked(arguments)
@@ -72,6 +95,14 @@ class JsonSchemaTool(Tool):
 
     def _mistake(self, problem: str) -> SetupError:
         return SetupError("bad_tool", f"Tool {self.name}: {problem}")
+
+
+def _masked(path: Path, value: Any, secrets: dict[Path, str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked((*path, key), item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked((*path, place), item, secrets) for place, item in enumerate(value)]
+    return MASK if path in secrets else value
 
 
 def _without_zero_fractions(value: Json) -> JsonValue:

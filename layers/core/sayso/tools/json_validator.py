@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from pydantic_core import to_json
 from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012
@@ -67,15 +68,19 @@ class Validator:
             before = deepcopy(value)
             self._add_defaults(value)
             limits.check_nesting("arguments", value)
+            limits.check_size("arguments", to_json(value), limits.ARGUMENTS_BYTES)
         if not self._library.is_valid(value):  # Defaults that exclude each other, for example.
             value = deepcopy(given)
-        limits.check_size(
-            "arguments",
-            json.dumps(value, ensure_ascii=False, separators=(",", ":")),
-            limits.ARGUMENTS_BYTES,
-        )
         refuse_at(self._undeclared(value), _EXTRA)
         return value
+
+    def secrets(self, value: Json) -> dict[Path, str]:
+        """The strings whose format is "password", which is how pydantic describes a `SecretStr`."""
+        return {
+            path: part
+            for path, part, schemas in self._places((), value, [self._schema])
+            if isinstance(part, str) and any(s.get("format") == "password" for s in schemas)
+        }
 
     def _refuse_invalid(self, value: Json) -> None:
         faults = (fault for error in self._library.iter_errors(value) for fault in _faults(error))
@@ -87,7 +92,7 @@ class Validator:
             raise InvalidFields("invalid_arguments", fields)
 
     def _add_defaults(self, value: Json) -> None:
-        for _, members, schemas in list(self._objects((), value, [self._schema])):
+        for _, members, schemas in self._objects(value):
             for key in _declared(schemas):
                 if key not in members and (default := self._default(schemas, key)) is not None:
                     members[key] = deepcopy(default)
@@ -103,25 +108,28 @@ class Validator:
 
     def _undeclared(self, value: Json) -> Iterator[Path]:
         """An approver would read a key such as `dry_run`, and the tool would ignore it."""
-        for path, members, schemas in self._objects((), value, [self._schema]):
+        for path, members, schemas in self._objects(value):
             declared = _declared(schemas)
             is_open = not declared or any(key in s for s in schemas for key in _FOR_OTHER_KEYS)
             if not (path and is_open):  # Gates take the top level by name, so it is never open.
                 yield from ((*path, key) for key in members if key not in declared)
 
-    def _objects(
+    def _objects(self, value: Json) -> list[tuple[Path, dict[str, Any], list[Schema]]]:
+        places = self._places((), value, [self._schema])
+        return [place for place in places if isinstance(place[1], dict)]
+
+    def _places(
         self, path: Path, value: Any, schemas: list[Any]
-    ) -> Iterator[tuple[Path, dict[str, Any], list[Schema]]]:
-        """Each object in a value, with all the subschemas that describe it."""
+    ) -> Iterator[tuple[Path, Any, list[Schema]]]:
+        """Each part of a value, with all the subschemas that describe it."""
+        schemas = self._applicable(schemas, value)
+        yield path, value, schemas
         if isinstance(value, dict):
-            schemas = self._applicable(schemas, value)
-            yield path, value, schemas
             for key, member in value.items():
-                yield from self._objects((*path, key), member, _of_member(schemas, key))
+                yield from self._places((*path, key), member, _of_member(schemas, key))
         elif isinstance(value, list):
-            schemas = self._applicable(schemas, value)
             for place, item in enumerate(value):
-                yield from self._objects((*path, place), item, _of_item(schemas, place))
+                yield from self._places((*path, place), item, _of_item(schemas, place))
 
     def _applicable(self, schemas: list[Any], value: object) -> list[Schema]:
         """These schemas, and those that they refer to, combine or choose for this value."""
