@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import re
 import socket
 import sqlite3
 from contextlib import closing
@@ -13,7 +14,7 @@ import pytest
 from sayso.agent.catalog import load_agents
 from sayso.client import Client
 from sayso.dev.workers import _THREADS_PER_FUNCTION
-from tests.cli.shell import CLERK, EXAMPLES, PATIENCE, PAY, wait_for
+from tests.cli.shell import CLERK, EXAMPLES, PATIENCE, PAY, iter_until, wait_for
 from tests.support.model_server import serve_script
 
 EXAMPLE_RUNS = {
@@ -100,3 +101,40 @@ def test_an_unexpected_fault_is_answered_as_internal(sayso):
         reply = httpx2.get(url, trust_env=False)
     assert (reply.status_code, reply.json()["error"]["code"]) == (500, "internal")
     assert "IsADirectoryError" in (sayso.folder / "dev.log").read_text()
+
+
+def test_a_saved_agents_file_is_loaded_again_and_a_broken_one_is_reported(sayso):
+    file, log = sayso.folder / "agents.py", sayso.folder / "dev.log"
+    source = Path(CLERK).read_text()
+    file.write_text(source)
+    with sayso.dev(file) as url, Client(url) as client:
+        first, second = (client.wait(client.start("clerk", PAY).id) for _ in range(2))
+        file.write_text("import nothing_like_this\n")
+        wait_for(lambda: "agents.py, line 1 (import nothing_like_this)" in log.read_text())
+        client.decide(first.calls[0], "approve")
+        assert client.wait(first.id).answer == "Paid 500 to ann."
+
+        file.write_text(source.replace("Paid {cents}", "Sent {cents}"))
+        wait_for(lambda: "Reloaded agents.py" in log.read_text())
+        client.decide(second.calls[0], "approve")
+        assert client.wait(second.id).answer == "Sent 500 to ann."
+
+
+def test_the_links_in_earlier_mail_follow_the_server_to_another_port(sayso):
+    sayso.environ["SAYSO_APPROVER_EMAILS"] = "ann@example.com"
+    sayso.clerk('pay {"to": "太郎", "cents": 500}')
+    (file,) = sayso.state.glob("outbox/*.eml")
+    with sayso.dev(CLERK) as url:
+        mail = email.message_from_bytes(file.read_bytes(), policy=email.policy.default)
+        for kind in ("plain", "html"):
+            text = mail.get_body((kind,)).get_content()
+            link = re.search(rf'{url}/review/[^\s"]+', text)[0]
+            assert "太郎" in text and "太郎" in httpx2.get(link, trust_env=False).text
+
+
+def test_the_server_stops_when_its_folder_is_given_to_another_file(sayso):
+    with sayso.spawn("dev", "--agents", CLERK, "--port", "0") as server:
+        list(iter_until(server.stdout, "Ready"))
+        sayso("use", EXAMPLES)
+        server.wait(PATIENCE)
+        assert f"now belongs to {EXAMPLES}" in server.stderr.read()

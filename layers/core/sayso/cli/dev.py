@@ -1,9 +1,11 @@
 """`sayso dev`: the whole deployment on one machine, until it is stopped."""
 
+import signal
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from threading import Lock, Thread
+from threading import Event, Lock, Thread
+from typing import TYPE_CHECKING
 
 import click
 from cachetools import LRUCache
@@ -12,7 +14,11 @@ from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, agents_option, show_requests_option, state_option
 from sayso.core.notices import Notice
 
+if TYPE_CHECKING:
+    from sayso.cli.workspace import Workspace
+
 _LOCAL_APPROVER = "approver@example.com"
+_SECONDS_BETWEEN_LOOKS = 0.5
 
 
 @click.command()
@@ -29,6 +35,7 @@ _LOCAL_APPROVER = "approver@example.com"
 def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> None:
     """Serve the HTTP API on 127.0.0.1, and carry on with every unfinished run.
 
+    A changed agents file is loaded again.
     Mail is not sent: it is kept in the state folder, and shown in a browser inbox.
     """
     from sayso.cli.workspace import Workspace
@@ -44,11 +51,11 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
             cleanup.callback(workspace.close)
             output.field("API", url, "bold green")
             output.field("inbox", f"{url}/", "bold green")
-            names = workspace.stack.engine.agents()
-            is_scripted = workspace.stack.is_scripted
-            described = (f"{name} (scripted)" if is_scripted(name) else name for name in names)
-            output.field("agents", f"{', '.join(described)} from {workspace.agents_file}")
+            _print_agents(workspace)
             output.field("state", str(state))
+            stopped = Event()
+            cleanup.callback(stopped.set)
+            Thread(target=_watch_agents_file, args=[workspace, stopped], daemon=True).start()
             return workspace.stack
 
         server = cleanup.enter_context(DevServer(port, open_stack))
@@ -58,6 +65,30 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
         Thread(target=server.stack.pick_up, daemon=True).start()
         output.say("Ready. Ctrl-C stops it.")
         server.serve_forever()
+
+
+def _watch_agents_file(workspace: "Workspace", stopped: Event) -> None:
+    source = workspace.source
+    while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
+        if (own := workspace.owner.file) != source.path:
+            output.note(f"Stopping, because the state folder now belongs to {own}.")
+            signal.raise_signal(signal.SIGTERM)
+            return
+        if not source.has_changed():
+            continue
+        source.reload()
+        if source.error:
+            output.note(f"Not reloaded, so the earlier agents carry on. {source.error.message}")
+            continue
+        output.note(f"Reloaded {source.path.name}.")
+        _print_agents(workspace)
+        Thread(target=workspace.stack.pick_up, daemon=True).start()
+
+
+def _print_agents(workspace: "Workspace") -> None:
+    stack = workspace.stack
+    names = (f"{n} (scripted)" if stack.is_scripted(n) else n for n in stack.engine.agents())
+    output.field("agents", f"{', '.join(names)} from {workspace.agents_file}")
 
 
 class _NewsPrinter:

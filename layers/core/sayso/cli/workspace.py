@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
+from sayso.backends.local.outbox import move_links
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, DEFAULT_STATE
 from sayso.core.notices import WAKE, Notice, due_work
@@ -21,7 +22,7 @@ from sayso.steps.ports import Models
 from sayso.storage.heads import Run
 
 if TYPE_CHECKING:
-    from sayso.agent.agent import Agent
+    from sayso.dev.agents_file import AgentsFile
 
 _USUAL_FILES = (Path("agents.py"), Path("layers/agents/agents.py"))
 _DEV_DEFAULTS = "dev.json"
@@ -54,7 +55,12 @@ class Workspace:
             "SAYSO_STATE": str(self.folder),
         }
         try:
-            self.stack = LocalStack(environ, cache(self._load_agents), cache(self._connect_models))
+            self.stack = LocalStack(
+                environ,
+                agents=lambda: self.source.loaded.agents,
+                models=cache(self._connect_models),
+                deploy=lambda: self.source.loaded.deploy,
+            )
         except sqlite3.Error as error:
             raise SetupError("bad_state", f"{folder / 'sayso.db'}: {error}.") from error
         self.owner = Owner(self.stack)
@@ -80,6 +86,13 @@ class Workspace:
             "There is no agents.py here. Pass --agents FILE, or make a project with `sayso init`.",
         )
 
+    @cached_property
+    def source(self) -> "AgentsFile":
+        """The agents file, loaded when first needed. Commands that only look never load it."""
+        from sayso.dev.agents_file import AgentsFile
+
+        return AgentsFile(self.agents_file)
+
     def prepare(self, *, takes_over: bool = False) -> None:
         """Check the agents file now, because a worker that met a fault in it would fail the run.
 
@@ -95,10 +108,8 @@ class Workspace:
         if takes_over:
             self.owner.change(file)
         self.owner.claim(file)
-        if self._defaults:
-            draft = self.folder / f"{_DEV_DEFAULTS}.{os.getpid()}"
-            draft.write_text(json.dumps(self._defaults))
-            draft.replace(self.folder / _DEV_DEFAULTS)
+        if self._defaults and self._defaults != self._earlier_defaults():
+            self._keep_defaults(self._defaults)
 
     def ways_to_stand_in(self, run_id: str, call_id: str) -> list[str]:
         """How to act here as each of a call's named approvers."""
@@ -156,14 +167,16 @@ class Workspace:
                 f"If that process has ended, the run goes on at {output.local_time(max(claims))}."
             )
 
+    def _keep_defaults(self, defaults: Mapping[str, str]) -> None:
+        """The dev server has a new address, for the mail already written and for later mail."""
+        move_links(self.folder / "outbox", defaults["SAYSO_PUBLIC_URL"])
+        draft = self.folder / f"{_DEV_DEFAULTS}.{os.getpid()}"
+        draft.write_text(json.dumps(defaults))
+        draft.replace(self.folder / _DEV_DEFAULTS)
+
     def _earlier_defaults(self) -> Mapping[str, str]:
         file = self.folder / _DEV_DEFAULTS
         return json.loads(file.read_bytes()) if file.exists() else {}
-
-    def _load_agents(self) -> Mapping[str, "Agent"]:
-        from sayso.agent.catalog import load_agents
-
-        return load_agents(self.agents_file)
 
     def _connect_models(self) -> Models:
         from sayso.models.client import OpenAIModels

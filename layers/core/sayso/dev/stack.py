@@ -38,6 +38,7 @@ class LocalStack:
         environ: Mapping[str, str],
         agents: Callable[[], Mapping[str, "Agent"]] | None = None,
         models: Callable[[], Models] | None = None,
+        deploy: Callable[[], str] = lambda: "",
     ) -> None:
         settings = Settings.of(environ)
         # Absolute, because a tool may change the working directory.
@@ -45,9 +46,15 @@ class LocalStack:
         self.backend = local_backend(self.settings, environ, WorkerClock())
         self.handlers = Handlers(self.settings, self.backend, agents=agents, models=models)
         self.workers = Workers(self._invoke, self.backend.bus)
+        self._deploy = deploy
         self.engine = self.handlers.engine
         self.on_fault: Callable[[BaseException], None] = lambda _error: None
         """Told when a function fails in a way that will not pass by itself."""
+
+    @property
+    def deploy(self) -> str:
+        """A hash of the agents' source, which changes when `sayso dev` loads it again."""
+        return self._deploy()
 
     def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Answer:
         return forward(self.handlers, method, target, headers, body)
