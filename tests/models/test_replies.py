@@ -1,7 +1,6 @@
 """Whatever a server replies, the run goes on or ends by name, and its history stays usable."""
 
 import re
-from copy import deepcopy
 
 import pytest
 from hypothesis import given
@@ -11,6 +10,7 @@ from sayso import Model
 from sayso.core import limits
 from sayso.steps.ports import ModelError
 from sayso.testing import Raw, Rehearsal, Say, call
+from tests.support.damage import damaged
 from tests.support.wire import Asker, calling, cashier, chat, chat_call, item_call, item_text, items
 
 both_apis = pytest.mark.parametrize("api", ["chat", "responses"])
@@ -308,23 +308,6 @@ def test_a_reply_past_the_limits_fails_by_name(reply):
     assert rehearse(reply).error.code == "reply_too_large"
 
 
-ODD = st.sampled_from(
-    [
-        None,
-        True,
-        0,
-        -1,
-        float("nan"),
-        "",
-        "\ud800",
-        "function_call",
-        [],
-        [None],
-        [{}],
-        {},
-        {"a": []},
-    ]
-)
 WHOLE = {
     "chat": chat(
         chat_call(extra={"a": 1}), content="Hi.", thought="Hm.", usage={"total_tokens": 1}
@@ -338,22 +321,10 @@ WHOLE = {
 }
 
 
-def places(value):
-    keys = (
-        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
-    )
-    for key in keys:
-        yield value, key
-        yield from places(value[key])
-
-
 @both_apis
 @given(data=st.data())
 def test_no_damage_to_a_reply_crashes_or_poisons_a_run(api, data):
-    body = deepcopy(WHOLE[api].body)
-    for _ in range(data.draw(st.integers(1, 3))):
-        holder, key = data.draw(st.sampled_from(list(places(body))))
-        holder[key] = deepcopy(data.draw(ODD))
+    body = damaged(WHOLE[api].body, data)
     run = rehearse(Raw(body), lambda request: "Done.", api=api)
     for waiting in run.waiting:
         run.approve(waiting)

@@ -1,5 +1,6 @@
 """Streaming passes the answer on as it is written, and changes nothing else about a reply."""
 
+from contextlib import suppress
 from datetime import timedelta
 from itertools import pairwise
 
@@ -15,6 +16,7 @@ from sayso.models.client import OpenAIModels
 from sayso.models.scripted import as_stream
 from sayso.steps.ports import ModelError
 from sayso.testing import Raw, Say, call
+from tests.support.damage import damaged
 from tests.support.model_server import serve_script
 from tests.support.wire import HI, Asker, cashier, chat, chat_call, delta, events, item_text, items
 
@@ -184,6 +186,31 @@ def test_a_broken_stream_gives_no_call_and_may_be_retried(api, stream):
 )
 def test_a_stream_fails_by_the_same_names(api, line, code):
     assert fault_of(line, api=api).failure.code == code
+
+
+WHOLE = {
+    "chat": [
+        delta(content=[{"type": "text", "text": "H"}], tool_calls=[chat_call(index=0)]),
+        delta(content="i.", tool_calls=[more(0, " ")]),
+        delta("stop") | {"usage": {"total_tokens": 1}},
+    ],
+    "responses": [
+        {"type": "response.output_item.added", "item": item_text("")},
+        {"type": "response.output_text.delta", "delta": "Hi."},
+        {"type": "response.output_item.done", "item": item_text("Hi.")},
+        {"type": "response.completed", "response": items(item_text("Hi.")).body},
+    ],
+}
+
+
+@both_apis
+@given(data=st.data())
+def test_no_damage_to_a_stream_raises_anything_but_a_named_fault(api, data):
+    stream = events(*damaged(WHOLE[api], data))
+    asker = Asker(stream, stream, api=api)
+    with suppress(ModelError):
+        asker.stream()
+    assert all(isinstance(piece, str) and piece.encode() for piece in asker.pieces)
 
 
 def test_a_second_try_never_follows_text_that_was_passed_on():

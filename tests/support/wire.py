@@ -52,7 +52,9 @@ def items(*output, status="completed", **more):
 def events(*data):
     """A stream. Text is sent as it is, and anything else as JSON."""
     lines = (f"data: {item if isinstance(item, str) else json.dumps(item)}\n\n" for item in data)
-    return Raw("".join(lines).encode(), headers={"content-type": "text/event-stream"})
+    return Raw(
+        "".join(lines).encode(errors="replace"), headers={"content-type": "text/event-stream"}
+    )
 
 
 def delta(finish=None, **fields):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from sayso.core.providers import as_author
 from sayso.core.values import META, Message
+from sayso.models.chat_stream import ChatStream
 from sayso.models.loose import Fields, fields, first, listed, objects, string, text_of
 from sayso.models.prompt import Prompt
 from sayso.models.replies import Draft, DraftCall, Ending
-from sayso.models.streams import ChatStream
 from sayso.models.thinking import without_thinking
 
 PATH = "/chat/completions"

@@ -26,9 +26,10 @@ from sayso.models.faults import fault, http_fault, reported_fault
 from sayso.models.loose import fields, first, parse
 from sayso.models.plain import might_cure
 from sayso.models.prompt import Prompt
+from sayso.models.reader import Reader
 from sayso.models.replies import accept
 from sayso.models.second_try import with_second_try
-from sayso.models.streams import Reader, assemble
+from sayso.models.streams import assemble
 from sayso.models.usage import estimate_usage, read_usage
 from sayso.steps.ports import ModelError, ModelReply
 from sayso.tools.python import Function

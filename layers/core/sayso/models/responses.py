@@ -6,7 +6,7 @@ from sayso.core.values import META, Message
 from sayso.models.loose import Fields, fields, listed, objects, string, text_of
 from sayso.models.prompt import Prompt
 from sayso.models.replies import Draft, DraftCall, Ending
-from sayso.models.streams import ResponsesStream
+from sayso.models.responses_stream import ResponsesStream
 
 PATH = "/responses"
 Stream = ResponsesStream

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sayso.core.values import Usage
 from sayso.models.faults import fault
 from sayso.models.prompt import Prompt
-from sayso.models.streams import Reader
+from sayso.models.reader import Reader
 from sayso.steps.ports import ModelError, ModelReply
 
 _HINT = "Call only the tools that you were given, with arguments that are JSON and fit the schema."
