@@ -289,6 +289,13 @@ def test_content_in_parts_gives_its_text_and_goes_back_whole():
     assert run.send("Bye").requests[-1].messages[2]["content"] == content
 
 
+@pytest.mark.parametrize("item", [item_text(""), item_text("Hi.", role=None, content=None)])
+def test_an_empty_message_beside_a_call_is_not_sent_back(item):
+    run = rehearse(items(item, item_call()), "Done.", api="responses")
+    run.approve()
+    assert run.requests[-1].json["input"][2] == item_call()
+
+
 def test_commentary_is_no_part_of_the_answer():
     reply = items(
         item_text("Let me see.", phase="commentary"), item_text("Hi.", phase="final_answer")

@@ -78,6 +78,9 @@ def _native(items: list[Fields]) -> list[Fields]:
             native.append(_without(item, "call_id", "name", "arguments"))
         elif _is_call(item):
             native.append({"type": _CALL})
+        elif item.get("type") == "message":
+            if text_of(item.get("content")):  # Servers refuse an empty one.
+                native.append(item | {"role": "assistant"})
         elif _stands_alone(item):
             native.append(item)
     return _untied(native, items)
@@ -91,7 +94,7 @@ def _stands_alone(item: Fields) -> bool:
     """Whether the item can go back: it needs no output from us, and nothing the server stored."""
     if item.get("type") == "reasoning":
         return bool(item.get("encrypted_content") or item.get("content"))
-    return bool(string(item.get("type"))) and "call_id" not in item
+    return bool(string(item.get("type"))) and not {"call_id", "role"} & item.keys()
 
 
 def _untied(kept: list[Fields], every: list[Fields]) -> list[Fields]:
