@@ -5,6 +5,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 from markupsafe import Markup, escape
 
+from sayso.channels.layout import lay_out, split_preview
 from sayso.channels.summary import when
 from sayso.core.text import as_escape, visible
 
@@ -21,7 +22,8 @@ def templates(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"marked": _marked, "when": when}
+    environment.filters |= {"marked": _marked, "tabbed": _tabbed, "when": when}
+    environment.globals |= {"lay_out": lay_out, "split_preview": split_preview}
     return environment
 
 
@@ -35,3 +37,8 @@ def _marked(text: str) -> Markup:
         str(escape(text)), keep_lines=True, spell=lambda c: f"<mark>{as_escape(c)}</mark>"
     )
     return Markup(html.replace("</mark><mark>", ""))
+
+
+def _tabbed(line: str) -> Markup:
+    """One line with its tabs, for a plain-text template. It escapes no HTML."""
+    return Markup("\t".join(map(visible, line.split("\t"))))

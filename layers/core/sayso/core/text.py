@@ -9,16 +9,44 @@ from typing import Any
 # Controls, format characters (bidi, zero-width, tags), surrogates, private use, unassigned,
 # and the separators that break a line or pass for a space.
 _HIDDEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Co", "Cn", "Zl", "Zp", "Zs"})
-# Letters and marks by category, which still draw nothing: fillers and variation selectors.
+# Unicode calls these letters or marks, but they draw nothing: fillers and variation selectors.
 _BLANKS = re.compile(
-    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0d\uffa0"
-    "\U000e0100-\U000e01ef]"
+    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
+    r"\U000e0100-\U000e01ef]"
 )
-_NOT_PLAIN_ASCII = re.compile("[^ -~]")
-_IDEOGRAPHIC_SPACE = "\u3000"
+_EMOJI = (
+    r"[\xa9\xae\u203c\u2049\u2122\u2139\u2194-\u21aa\u231a-\u23fa\u24c2\u25aa-\u27bf\u2934\u2935"
+    r"\u2b05-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff][\ufe0e\ufe0f]?"
+)
+_ARABIC_LETTER = r"[\u0620-\u065f\u066e-\u06d3\u06d5]"
+_VIRAMA = r"[\u094d\u09cd\u0a4d\u0acd\u0b4d\u0bcd\u0c4d\u0ccd\u0d4d\u0dca]"
+# Tag characters can spell any hidden text, so only the three flags that use them may.
+_FLAG_TAGS = "|".join(
+    "".join(chr(0xE0000 + ord(letter)) for letter in region)
+    for region in ("gbeng", "gbsct", "gbwls")
+)
+# The places where everyday writing needs a character that is hidden anywhere else.
+_ORDINARY = (
+    rf"\U0001f3f4(?:{_FLAG_TAGS})\U000e007f",
+    rf"{_EMOJI}(?:\u200d{_EMOJI})*",
+    r"(?<=[0-9#*])\ufe0f\u20e3",  # A keycap.
+    rf"(?<={_ARABIC_LETTER}|[\u06f0-\u06f9])\u200c(?={_ARABIC_LETTER})",  # Persian's half space.
+    rf"(?<={_VIRAMA})[\u200c\u200d]",  # These choose a letter's form in Indic scripts.
+    r"(?<=\S)[\xa0\u2009\u202f](?=\S)",  # The no-break and thin spaces of French.
+    r"(?<=[\u3400-\u9fff])[\ufe00-\ufe02\U000e0100-\U000e011f]",  # A variant of a kanji.
+    r"\u3000",  # The space of Japanese and Chinese.
+)
+_NOT_PLAIN_ASCII = re.compile(rf"(?=[^ -~])(?:(?P<ordinary>{'|'.join(_ORDINARY)})|.)", re.DOTALL)
 _WORTH_INDENTING = range(40, 20_000)  # Indenting can make deep JSON thirty times as long.
-# What a mail client makes a link of: a host after a scheme or "www", or one before a path.
-_LINKABLE = re.compile(r"(?:://|\bwww\.)[^\s/\"]*|\.[a-z]{2,24}(?=[/?])", re.IGNORECASE)
+# What a mail client makes a link of. Without a scheme or "www", only the ending of a name tells
+# `example.com/100` from the division `o.total/100`.
+_LINKABLE = re.compile(
+    r"(?:://|\bwww\.)[^\s/\"]*"
+    r"|\.(?:com|net|org|edu|gov|info|biz|app|dev|xyz|top|site|online|shop|club|cloud|link|click"
+    r"|live|page|tech|zip|io|co|ly|me)(?=[/?])"
+    r"|\.[a-z]{2}(?=/(?!\d+\b)|\?\w+=)",
+    re.IGNORECASE,
+)
 
 
 def as_escape(character: str) -> str:
@@ -26,15 +54,18 @@ def as_escape(character: str) -> str:
 
 
 def visible(text: str, *, keep_lines: bool = False, spell: Callable[[str], str] = as_escape) -> str:
-    """Write out, as an escape, each character that could hide, reorder or forge other text."""
+    """Write out, as an escape, each character that could hide, reorder or forge other text.
+
+    `keep_lines` leaves line breaks and tabs as they are.
+    """
 
     def show(match: re.Match[str]) -> str:
-        character = match[0]
-        if character == _IDEOGRAPHIC_SPACE or (keep_lines and character == "\n"):
-            return character
-        if unicodedata.category(character) in _HIDDEN_CATEGORIES or _BLANKS.match(character):
-            return spell(character)
-        return character
+        found = match[0]
+        if match["ordinary"] or (keep_lines and found in "\n\t"):
+            return found
+        if unicodedata.category(found) in _HIDDEN_CATEGORIES or _BLANKS.match(found):
+            return spell(found)
+        return found
 
     return _NOT_PLAIN_ASCII.sub(show, text)
 

@@ -2,20 +2,14 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
 from datetime import timedelta
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
 from urllib.parse import parse_qsl
 
 from markupsafe import Markup
-from pydantic import JsonValue
-from pydantic_core import from_json
 
 from sayso.channels.rendering import templates
-from sayso.core.text import visible_json
-from sayso.core.values import Json
 from sayso.errors import SaysoError
 from sayso.http.app import Reply
 
@@ -30,14 +24,9 @@ _TITLES = {
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
-class Row(NamedTuple):
-    name: str
-    text: str
-
-
 def page(template: str, status: int = 200, **context: object) -> Reply:
     style, policy = _style()
-    helpers = {"style": style, "rows": _rows, "roughly": _roughly}
+    helpers = {"style": style, "roughly": _roughly}
     body = templates("sayso.web").get_template(template).render(helpers | context)
     headers = {
         "Content-Security-Policy": policy,
@@ -75,23 +64,6 @@ def _style() -> tuple[Markup, str]:
         f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; "
         "base-uri 'none'; frame-ancestors 'none'"
     )
-
-
-def _rows(arguments: Json) -> Iterator[Row]:
-    for name, value in arguments.items():
-        is_text = _is_plainly_text(value)
-        yield Row(name, str(value) if is_text else visible_json(value, indented=True))
-
-
-def _is_plainly_text(value: JsonValue) -> bool:
-    """Text goes without quotes, unless it could then pass for a number or hide a space."""
-    if not (isinstance(value, str) and value and value == value.strip()):
-        return False
-    try:
-        from_json(value)
-    except ValueError:
-        return True
-    return False
 
 
 def _roughly(time: timedelta) -> str:

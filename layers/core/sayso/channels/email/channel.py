@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from itertools import islice
 
 from sayso.channels.audience import distinct, named_addresses
+from sayso.channels.layout import lay_out, split_preview
 from sayso.channels.links import review_url
 from sayso.channels.summary import Summary, summarize
 from sayso.core.calls.policy import Actor
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
 from sayso.core.state import State
-from sayso.core.text import shorten, unlinked, visible, visible_json
+from sayso.core.text import shorten, unlinked, visible
 from sayso.deployment import Deployment, Mail
 from sayso.steps.ports import DeliveryError
 
@@ -44,17 +45,19 @@ class Email:
 def _compose(summary: Summary, recipient: str, url: str) -> Mail:
     from sayso.channels.rendering import templates  # A team on Slack alone never needs Jinja2.
 
-    values = {name: visible_json(value) for name, value in summary.arguments.items()}
-    shown = [
-        (shorten(name, _LONGEST_VALUE), shorten(value, _LONGEST_VALUE))
-        for name, value in islice(values.items(), _MOST_ARGUMENTS)
+    arguments = [
+        (shorten(name, _LONGEST_VALUE), lay_out(value, most=_LONGEST_VALUE))
+        for name, value in islice(summary.arguments.items(), _MOST_ARGUMENTS)
     ]
+    is_whole = [name for name, shown in arguments if not shown.is_cut] == list(summary.arguments)
+    preview = split_preview(summary.headline, summary.tool)
     standing = f"Reminder: {summary.standing.lower()}" if summary.is_reminder else summary.standing
     context = {
         "call": summary,
         "standing": standing,
-        "arguments": shown,
-        "is_cut": shown != list(values.items()),
+        "preview": preview,
+        "arguments": arguments,
+        "is_cut": not is_whole,
         "invitation": _INVITATIONS.get(summary.status, "Review"),
         "url": url,
         "inert": unlinked,
@@ -63,6 +66,6 @@ def _compose(summary: Summary, recipient: str, url: str) -> Mail:
         templates("sayso.channels.email").get_template(name).render(context)
         for name in ("mail.txt", "mail.html")
     )
-    subject = visible(unlinked(f"{standing}: {summary.headline}".replace("\n", " ")))
+    subject = visible(unlinked(f"{standing}: {preview.title}".replace("\t", " ")))
     # A mail client would decode "=?utf-8?...?=" into any characters at all.
     return Mail(recipient, shorten(subject.replace("=?", "= ?"), _LONGEST_SUBJECT), text, html)
