@@ -185,7 +185,7 @@ def test_an_old_button_cannot_decide_changed_arguments(asked, slack, button):
     w = asked(Shop(approvers=FINANCE[:2], quorum=2, preview=lambda cents: f"Pay {cents}").agent)
     old = slack.messages[1]
     stale_press = press(old, button, "U0CONTROLLER")
-    Page(w, mailed_link(w, "cfo") + "?view=edit").press("Approve with changes", {"cents": "90000"})
+    Page(w, mailed_link(w, "cfo") + "?view=edit").edit({"cents": "90000"})
     send(w, stale_press)
     assert (w.call["status"], old.buttons) == ("pending", {})
     assert "asked in a newer message" in slack.whispers[0].words
@@ -226,7 +226,7 @@ def test_a_secret_reaches_only_the_tool(asked, slack, caplog):
     seen = [mail["Subject"], part(mail), part(mail, "html"), repr(slack.messages)]
     form = Page(w, link + "?view=edit")
     seen += [Page(w, link).html, form.html]
-    seen += [form.press("Approve with changes", {"Comment (optional)": "hunter2! is ok"}).html]
+    seen += [Page(w, link).press("Approve", {"Comment (optional)": "hunter2! is ok"}).html]
     seen += [repr(slack.messages), repr(w.published), caplog.text]
     assert used == [("hunter2!", "Mine")]
     assert [text for text in seen if "hunter2" in text] == []
@@ -393,7 +393,7 @@ def test_a_webhooks_link_never_counts_for_named_approvers(world, slack):
     w = world(shop.agent, REFUND, environ=slack.webhook_settings())
     w.start()
     link = link_in(slack.messages[0].words)
-    Page(w, link + "?view=edit").press("Approve with changes", {"cents": "90000"})
+    Page(w, link + "?view=edit").edit({"cents": "90000"})
     Page(w, link, "POST", {"decision": "approve"})
     assert (w.call["status"], len(slack.messages)) == ("pending", 1)
 
@@ -457,7 +457,7 @@ def test_whoever_was_asked_before_an_edit_hears_what_happened(asked, slack, butt
     listed = "ann@example.com,cfo@example.com"
     w = asked(Shop({}, large).agent, SAYSO_APPROVER_EMAILS=listed)
     late_press, late_link = press(slack.messages[0], button, "U0ANN"), mailed_link(w, "ann")
-    Page(w, mailed_link(w, "cfo") + "?view=edit").press("Approve with changes", {"cents": "90000"})
+    Page(w, mailed_link(w, "cfo") + "?view=edit").edit({"cents": "90000"})
     send(w, late_press)
     assert re.search("changed|was edit, by cfo", slack.whispers[0].words)
     assert "This request has moved on" in Page(w, late_link).text

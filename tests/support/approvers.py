@@ -68,18 +68,31 @@ class Page(HTMLParser):
         self.world, self.target = world, target
         self.status, self.headers, self.html = answer.status, answer.headers, answer.body.decode()
         self.tags, self.fields, self.labels, self.buttons, self._words = [], {}, {}, {}, []
-        self._tag, self._attributes, self._select = None, {}, None
+        self._tag, self._attributes, self._inside, self._select = None, {}, "", None
+        self._names = {}
         self.feed(self.html)
 
     @property
     def text(self):
         return " ".join("".join(self._words).split())
 
+    @property
+    def decisions(self):
+        """The buttons that decide."""
+        return [label for label, sends in self.buttons.items() if "decision" in sends]
+
+    def value(self, label):
+        return self.fields[self._names[self.labels[label]]]
+
     def press(self, button, typed=None):
         """Fill in fields by their labels, and send the form as a browser would."""
-        form = self.fields | {self.labels[label]: text for label, text in (typed or {}).items()}
-        form = {name: text.replace("\n", "\r\n") for name, text in form.items()}
+        typed = {self._names[self.labels[label]]: text for label, text in (typed or {}).items()}
+        form = {name: text.replace("\n", "\r\n") for name, text in (self.fields | typed).items()}
         return Page(self.world, self.target, "POST", form | self.buttons[button])
+
+    def edit(self, typed):
+        """From the edit form: change some fields, check the changes and approve them."""
+        return self.press("Check the changes", typed).press("Approve with changes")
 
     def beside(self, label):
         """What the page says about one field."""
@@ -90,25 +103,31 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.append(tag)
-        if tag == "code":
-            return
-        self._tag, self._attributes = tag, dict(attributes)
-        if tag == "input":
-            self.fields[self._attributes["name"]] = self._attributes.get("value", "")
+        attributes = dict(attributes)
+        if "id" in attributes and "name" in attributes:
+            self._names[attributes["id"]] = attributes["name"]
+        if tag in ("textarea", "label", "button", "style"):
+            self._tag, self._attributes, self._inside = tag, attributes, ""
+        elif tag == "input":
+            self.fields[attributes["name"]] = attributes.get("value", "")
         elif tag == "select":
-            self._select = self._attributes["name"]
-        elif tag == "option" and "selected" in self._attributes:
-            self.fields[self._select] = self._attributes["value"]
+            self._select = attributes["name"]
+        elif tag == "option" and "selected" in attributes:
+            self.fields[self._select] = attributes["value"]
 
     def handle_endtag(self, tag):
+        if tag != self._tag:
+            return
         self._tag = None
+        if tag == "textarea":
+            self.fields[self._attributes["name"]] = self._inside.removeprefix("\n")
+        elif tag == "label":
+            self.labels[self._inside.strip()] = self._attributes["for"]
+        elif tag == "button" and "name" in self._attributes:
+            self.buttons[self._inside] = {self._attributes["name"]: self._attributes["value"]}
 
     def handle_data(self, data):
-        if self._tag == "textarea":
-            self.fields[self._attributes["name"]] = data.removeprefix("\n")
-        elif self._tag == "label":
-            self.labels[data] = self._attributes["for"]
-        elif self._tag == "button":
-            self.buttons[data] = {self._attributes["name"]: self._attributes["value"]}
+        if self._tag:
+            self._inside += data
         if self._tag != "style":
             self._words.append(data)

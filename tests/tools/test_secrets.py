@@ -160,7 +160,7 @@ def test_the_model_cannot_hide_an_argument_or_a_preview_by_making_it_a_secret(wo
         assert 'to: "evil.example"' in mail
         assert "<dt>to</dt><dd>evil.example</dd>" in Page(w, link_in(mail)).html
         form = Page(w, link_in(mail) + "?view=edit")
-        assert form.fields[form.labels["to"]] == "evil.example"
+        assert form.value("to") == "evil.example"
         w.decide(w.call)
     entries = w.pages("/audit", "entries")
     listed = [entry["arguments"] for entry in [w.call, *entries] if entry["arguments"]]

@@ -1,9 +1,14 @@
+import re
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from sayso import Agent, Call, ask_human
+from sayso.channels.rendering import templates
+from sayso.core.calls.policy import Actor
 from sayso.script import call
+from sayso.web.review.call import Review
 from tests.support.approvers import ANN, FINANCE, Page, Shop, link_in, mailed_link, mails, part
 
 REFUND = call("refund", order_id="A-1", cents=12_000)
@@ -25,11 +30,11 @@ def asked(world):
 def test_the_page_shows_all_that_the_decision_needs(asked):
     w = asked(Shop(preview=lambda cents: f"Refund ${cents / 100:.2f}"))
     page = Page(w, mailed_link(w))
-    assert "<h1>Refund $120.00</h1>" in page.html
+    assert ">Refund $120.00</h1>" in page.html
     for fact in ("Refund part or all", "A-1", "12000", "dana", "Please refund my order."):
         assert fact in page.text
     assert "in 3 days 4 Jan 2030, 00:00 UTC" in page.text
-    assert list(page.buttons) == ["Approve", "Reject"]
+    assert page.decisions == ["Approve", "Reject"]
     assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
     assert page.headers["Referrer-Policy"] == "no-referrer"
     assert page.headers["Cache-Control"] == "no-store"
@@ -76,8 +81,9 @@ def test_an_old_page_cannot_approve_changed_arguments(asked):
     w = asked(shop := Shop(approvers=FINANCE, quorum=2))
     old = Page(w, mailed_link(w, "controller"))
     form = Page(w, mailed_link(w, "cfo") + "?view=edit")
+    confirmation = form.press("Check the changes", {"cents": "90000"})
     for _ in range(2):  # A double tap is one edit.
-        edited = form.press("Approve with changes", {"cents": "90000"})
+        edited = confirmation.press("Approve with changes")
         assert "Your decision on this version was recorded" in edited.text
     for page in (old.press("Approve"), Page(w, old.target)):
         assert (page.status, page.buttons, shop.refunds) == (409, {}, [])
@@ -92,14 +98,14 @@ def test_an_old_page_cannot_approve_changed_arguments(asked):
 def test_an_edit_into_a_stricter_gate_leaves_the_editors_hands(asked):
     w = asked(shop := Shop({}, {"when": lambda cents: cents > 50_000, "approvers": FINANCE}))
     form = Page(w, mailed_link(w) + "?view=edit")
-    page = form.press("Approve with changes", {"cents": "90000"})
+    page = form.edit({"cents": "90000"})
     assert "Your decision was recorded" in page.text
     assert (shop.refunds, len(mails(w))) == ([], 3)
 
 
 def test_a_preview_of_other_arguments_does_not_head_an_edited_call(asked):
     w = asked(Shop(preview=lambda cents: f"Give back {cents}"))
-    page = Page(w, mailed_link(w) + "?view=edit").press("Approve with changes", {"cents": "5"})
+    page = Page(w, mailed_link(w) + "?view=edit").edit({"cents": "5"})
     assert "Refunded 5 cents." in page.text
     assert "12000" not in page.text
 
@@ -109,7 +115,7 @@ def test_one_of_two_is_shown_and_the_voter_may_still_reject(asked):
     page = Page(w, mailed_link(w, "cfo")).press("Approve")
     assert "1 of 2 approvals" in page.text
     assert "Your approval is recorded" in page.text
-    assert list(page.buttons) == ["Reject"]
+    assert page.decisions == ["Reject"]
 
 
 def test_respond_gives_a_result_without_running_the_tool(asked):
@@ -125,8 +131,8 @@ def test_a_question_is_answered(world):
     w = world(agent, call("ask_human", question="Which card?"), "Done.", environ=ANN)
     w.start()
     page = Page(w, mailed_link(w))
-    assert "<h1>Which card?</h1>" in page.html
-    assert list(page.buttons) == ["Send answer", "Decline"]
+    assert ">Which card?</h1>" in page.html
+    assert page.decisions == ["Send answer", "Decline"]
     page.press("Send answer", {"Your answer": "The Visa."})
     assert w.requests[-1].results == ["The Visa."]
 
@@ -146,7 +152,7 @@ def test_an_unknown_call_is_settled_only_from_its_own_link(asked, button, status
     assert first.press("Reject").status == 409
     page = Page(w, mailed_link(w))
     assert "Outcome unknown" in page.text
-    page.press(button, {"If it happened, what was the result?": "Refund 77."})
+    page.press(button, {"What did you find?": "Refund 77."})
     assert (w.call["status"], len(shop.refunds)) == (status, runs)
 
 
@@ -269,3 +275,68 @@ def test_the_largest_arguments_fit_in_a_reply_from_lambda(world):
     link = mailed_link(w)
     for page in (Page(w, link), Page(w, link + "?view=edit")):
         assert 80_000 < len(page.html) < 2**20
+
+
+def test_what_was_typed_goes_along_to_the_other_forms_and_back(asked):
+    w = asked(Shop())
+    page = Page(w, mailed_link(w)).press("Respond without running it", {COMMENT: "Once.\nOnly."})
+    page = page.press("Go back", {"Result for the agent": "A draft."})
+    page = page.press("Edit the arguments").press("Check the changes", {"cents": "5"})
+    page = page.press("Keep editing")
+    assert (page.value("cents"), page.value(COMMENT)) == ("5", "Once.\nOnly.")
+    page = page.press("Discard the changes")
+    assert page.press("Respond without running it").value("Result for the agent") == "A draft."
+    page.press("Reject")
+    assert w.call["result"] == "Rejected by user. Once.\nOnly."
+
+
+def test_declining_a_question_keeps_the_typed_text_as_the_reason(world):
+    agent = Agent("a", gated=[ask_human])
+    w = world(agent, call("ask_human", question="Which card?"), "Done.", environ=ANN)
+    w.start()
+    page = Page(w, mailed_link(w) + "?view=edit")
+    assert list(page.buttons) == ["Send answer", "Decline"]
+    page.press("Decline", {"Your answer": "Ask billing."})
+    assert w.call["result"] == "Rejected by user. Ask billing."
+
+
+def test_saying_that_it_did_not_happen_keeps_both_texts(asked):
+    w = asked(Shop(crashes=1))
+    Page(w, mailed_link(w)).press("Approve")
+    typed = {"What did you find?": "No refund at the bank.", COMMENT: "Try tomorrow."}
+    Page(w, mailed_link(w)).press("It did not happen", typed)
+    assert "No refund at the bank.\n\nTry tomorrow." in w.call["result"]
+
+
+def review_of(w):
+    deployment = w.handlers.deployment
+    run = deployment.engine.runs.load(w.run_id)
+    waiting = deployment.engine.call(run, w.call["id"])
+    ann = Actor(channel="email", id="ann@example.com")
+    return Review(deployment, run, waiting, w.call["digest"], ann, listed=True)
+
+
+def draw(cards):
+    source = """{% import "call.html" as calls %}{% import "decision.html" as decision %}
+    {% for card in cards %}{% call calls.in_full(card, level=2) %}
+    {{ decision.form(card, "/decide") }}{% endcall %}{% endfor %}"""
+    return templates("sayso.web").from_string(source).render(cards=cards)
+
+
+def test_several_calls_share_a_page_and_are_decided_without_a_link(world):
+    w = world((shop := Shop()).agent, REFUND, REFUND, "Done.", environ=ANN)
+    reviews = []
+    for _ in range(2):
+        w.start()
+        reviews.append(review_of(w))
+    ids = re.findall(r' id="([^"]+)"', draw([review.card("edit") for review in reviews]))
+    assert len(ids) == len(set(ids)) > 8
+    assert reviews[0].submit({"decision": "approve"}) is None
+    w.settle()
+    assert len(shop.refunds) == 1
+
+
+def test_only_the_choices_that_the_call_takes_are_offered(asked):
+    card = review_of(asked(Shop())).card()
+    html = draw([replace(card, call=replace(card.call, choices=("approve", "reject")))])
+    assert re.findall(r'<button name="\w+" value="(\w+)"', html) == ["approve", "reject"]

@@ -1,5 +1,6 @@
 """Jinja2, set up so that no value can be printed as markup or with hidden characters."""
 
+from datetime import timedelta
 from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
@@ -8,6 +9,8 @@ from markupsafe import Markup, escape
 from sayso.channels.layout import lay_out, split_preview
 from sayso.channels.summary import when
 from sayso.core.text import as_escape, visible
+
+_UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
 @cache
@@ -22,7 +25,7 @@ def templates(package: str) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"marked": _marked, "tabbed": _tabbed, "when": when}
+    environment.filters |= {"marked": _marked, "roughly": _roughly, "tabbed": _tabbed, "when": when}
     environment.globals |= {"lay_out": lay_out, "split_preview": split_preview}
     return environment
 
@@ -42,3 +45,10 @@ def _marked(text: str) -> Markup:
 def _tabbed(line: str) -> Markup:
     """One line with its tabs, for a plain-text template. It escapes no HTML."""
     return Markup("\t".join(map(visible, line.split("\t"))))
+
+
+def _roughly(time: timedelta) -> str:
+    for unit, length in _UNITS.items():
+        if time >= 2 * length:
+            return f"{round(time / length)} {unit}s"
+    return "a minute or so"

@@ -32,7 +32,7 @@ def post_decision(request: Request, body: Decide) -> CallView:
 
 @ROUTES.public(["GET", "HEAD", "POST"], "/review/{token}", "The review page, for a browser")
 def review_page(request: Request) -> Reply:
-    from sayso.web.review import answer
+    from sayso.web.review.route import answer
 
     return answer(request)
 

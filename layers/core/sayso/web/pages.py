@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from datetime import timedelta
 from functools import cache
 from importlib.resources import files
 from urllib.parse import parse_qsl
@@ -21,13 +20,11 @@ _TITLES = {
     "not_an_approver": "You cannot decide this request",
     "own_request": "You cannot decide this request",
 }
-_UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
 def page(template: str, status: int = 200, **context: object) -> Reply:
     style, policy = _style()
-    helpers = {"style": style, "roughly": _roughly}
-    body = templates("sayso.web").get_template(template).render(helpers | context)
+    body = templates("sayso.web").get_template(template).render(context, style=style)
     headers = {
         "Content-Security-Policy": policy,
         "Referrer-Policy": "no-referrer",
@@ -64,10 +61,3 @@ def _style() -> tuple[Markup, str]:
         f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; "
         "base-uri 'none'; frame-ancestors 'none'"
     )
-
-
-def _roughly(time: timedelta) -> str:
-    for unit, length in _UNITS.items():
-        if time >= 2 * length:
-            return f"{round(time / length)} {unit}s"
-    return "a minute or so"

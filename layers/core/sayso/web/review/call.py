@@ -1,0 +1,181 @@
+"""One call before one person: what they are shown, and what their form decides."""
+
+import hmac
+from dataclasses import dataclass, replace
+
+from sayso.channels.audience import awaiting_others
+from sayso.channels.summary import Summary, asking_with, name_of, summarize
+from sayso.core.calls.decisions import admit
+from sayso.core.calls.policy import Actor
+from sayso.core.calls.state import CallState
+from sayso.core.text import shorten
+from sayso.core.values import Arguments, Json, fingerprint
+from sayso.deployment import Deployment
+from sayso.errors import BadRequest, Forbidden, InvalidFields, SaysoError, SetupError, no_such_run
+from sayso.http.app import validated
+from sayso.schema import Decide
+from sayso.steps.decide import decide
+from sayso.storage.heads import Run
+from sayso.tools.tool import Tool
+from sayso.views.runs import call_view
+from sayso.web.conversation import Conversation, recent_conversation
+from sayso.web.review.card import Card
+from sayso.web.review.confirmation import Confirmation, confirm
+from sayso.web.review.edit_form import EditForm
+from sayso.web.review.inputs import Form
+
+_LONGEST_RESULT = 20_000
+_NOT_AS_CHECKED = (
+    "What would run is not what you checked. Perhaps a secret was not typed the same way twice."
+)
+
+
+@dataclass(frozen=True)
+class Review:
+    """The caller has established who `actor` is, and shows nothing if there is a `refusal`."""
+
+    deployment: Deployment
+    run: Run
+    call: CallState
+    digest: str
+    """Of the request that the person was sent or shown. Only that one can be decided."""
+
+    actor: Actor
+    listed: bool
+    """Whether the actor is one of the deployment's own approvers."""
+
+    @property
+    def refusal(self) -> Forbidden | None:
+        try:
+            admit(self.call, self.actor, listed=self.listed)
+        except Forbidden as error:
+            return error
+        return None
+
+    @property
+    def has_decided(self) -> bool:
+        decisions = asking_with(self.call, self.digest).decisions
+        return any(decision.by == self.actor for _, decision in decisions)
+
+    @property
+    def has_voted(self) -> bool:
+        """Whether the call now waits only for other people's yes."""
+        person = self.call.panel.identify(self.actor)
+        return person is not None and person.name in awaiting_others(self.call)
+
+    def conversation(self) -> Conversation:
+        return recent_conversation(self.deployment.engine, self.run)
+
+    def card(self, view: str | None = None, form: Form | None = None) -> Card:
+        """`view` asks for the `edit` or the `respond` form, which `form` fills in."""
+        engine, call = self.deployment.engine, self.call
+        now = engine.clock.now()
+        as_sent = summarize(self.run.state, call, now, self.digest)
+        # An old digest never leads to the buttons of a newer request, but it shows how all ended.
+        is_decided = not (call.awaits_person or call.status == "proposed")
+        summary = summarize(self.run.state, call, now) if is_decided else as_sent
+        if not (summary.status == "pending" and view in {"edit", "respond"} & {*summary.choices}):
+            view = summary.status if summary.choices else None
+        person = call.panel.identify(self.actor)
+        return Card(
+            id=f"c{fingerprint(self.run.origin.id, call.id)[:8]}",
+            run_id=self.run.origin.id,
+            call_id=call.id,
+            digest=self.digest,
+            call=summary,
+            now=now,
+            viewer=name_of(self.actor, person.name if person else None),
+            has_voted=self.has_voted,
+            has_decided=self.has_decided,
+            is_outdated=as_sent.status == "replaced",
+            result=self._result(summary),
+            idempotency_key=self.run.origin.idempotency_key(call.id),
+            view=view,
+            form=form or {},
+            editor=self._editor(form or {}) if view == "edit" else None,
+        )
+
+    def submit(self, form: Form) -> Card | None:
+        """The card to show next, or None once a decision is recorded."""
+        view = "edit" if "change" in form else form.get("view")
+        try:
+            if view == "confirm":
+                return self._confirming(form)
+            if view:
+                return self.card(view, form)
+            decide(self.deployment.engine, self._decision(form), self.actor, listed=self.listed)
+        except SaysoError as error:
+            view = "edit" if view == "confirm" else view or form.get("decision")
+            return replace(self._reloaded().card(view, form), error=error)
+        return None
+
+    def _confirming(self, form: Form) -> Card:
+        card = self.card("edit", form)
+        if card.editor is None:
+            return card
+        confirmation = confirm(self._tool, self._arguments, card.editor)
+        return replace(
+            card, view="confirm", confirmation=confirmation, seal=self._seal(confirmation)
+        )
+
+    def _decision(self, form: Form) -> Decide:
+        choice, reason, result = (
+            form.get("decision"),
+            form.get("comment", ""),
+            form.get("result", ""),
+        )
+        body: dict[str, object] = {"run_id": self.run.origin.id, "call_id": self.call.id}
+        if not choice:
+            raise BadRequest("no_decision", "Press one of the buttons to decide.")
+        if choice == "edit":
+            body["arguments"] = self._confirmed_arguments(form)
+        elif choice == "respond":
+            if not result.strip():
+                raise InvalidFields("no_result", {"result": "Write what the agent should be told."})
+            body["result"] = result
+        else:
+            # Whoever fills in the answer and then declines has written their reason there.
+            reason = "\n\n".join(text for text in (result, reason) if text.strip())
+        return validated(
+            Decide, body | {"decision": choice, "reason": reason, "digest": self.digest}
+        )
+
+    def _confirmed_arguments(self, form: Form) -> Json:
+        confirmation = confirm(self._tool, self._arguments, self._editor(form))
+        if not hmac.compare_digest(
+            form.get("seal", "").encode(), self._seal(confirmation).encode()
+        ):
+            raise BadRequest("not_confirmed", _NOT_AS_CHECKED)
+        return confirmation.edited
+
+    def _seal(self, confirmation: Confirmation) -> str:
+        key = self.deployment.backend.secret("SAYSO_LINK_KEY")
+        if not key:
+            raise SetupError("bad_setting", "SAYSO_LINK_KEY is not set, so no edit can be signed.")
+        return confirmation.seal(key)
+
+    @property
+    def _tool(self) -> Tool:
+        return self.deployment.engine.agent(self.run.origin.agent).tool(self.call.tool)
+
+    @property
+    def _arguments(self) -> Arguments:
+        """Those of the request with this digest, whatever they have become since."""
+        return asking_with(self.call, self.digest).arguments
+
+    def _editor(self, form: Form) -> EditForm:
+        return EditForm(self._tool, self._arguments.shown, form)
+
+    def _result(self, summary: Summary) -> str | None:
+        if summary.status not in ("succeeded", "failed", "answered"):
+            return None
+        result = call_view(self.deployment.engine, self.run, self.call).result
+        return result and shorten(result, _LONGEST_RESULT)
+
+    def _reloaded(self) -> "Review":
+        """A decision is often refused because the call has just changed."""
+        engine = self.deployment.engine
+        run = engine.runs.load(self.run.origin.id)
+        if run.origin.incarnation != self.run.origin.incarnation:
+            raise no_such_run(run.origin.id)
+        return replace(self, run=run, call=engine.call(run, self.call.id))
