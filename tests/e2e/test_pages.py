@@ -1,11 +1,15 @@
 """The inbox and the review page in Chromium, against the dev server."""
 
+import re
 import shutil
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 from threading import Thread
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from pydantic import SecretStr
 
 from sayso import Agent
 from sayso.agent.catalog import load_agents
@@ -23,6 +27,13 @@ AWKWARD = {
     "markup": '</textarea><script>alert("x")</script>&amp;' + "x" * 5000,
     "spaces": "  <b> ",
     "nothing": None,
+}
+PURGE = {
+    "sql": "DELETE FROM orders",
+    "limit": "50",
+    "before": "2030-01-01T09:00:00+02:00",
+    "tables": ["orders"],
+    "key": "old-key",
 }
 
 
@@ -45,6 +56,12 @@ def server(tmp_path, monkeypatch, kept):
     def script(request):
         return "Kept." if request.results else call("keep", count=1, **AWKWARD)
 
+    def purge(sql: str, limit: Decimal, before: datetime, tables: list[str], key: SecretStr):
+        kept.append((sql, limit, before.isoformat(), tables, key.get_secret_value()))
+
+    def purging(request):
+        return "Purged." if request.results else call("purge", **PURGE)
+
     def make_stack(url):
         environ = {"SAYSO_STATE": str(tmp_path), "SAYSO_PUBLIC_URL": url, **ANN}
         return LocalStack(environ, agents=lambda: agents)
@@ -52,6 +69,7 @@ def server(tmp_path, monkeypatch, kept):
     monkeypatch.setenv("SAYSO_STATE", str(tmp_path))
     agents = dict(load_agents(Path(__file__).parents[2] / "layers/agents/agents.py"))
     agents["keeper"] = Agent("keeper", instructions="", gated=[keep], script=script)
+    agents["purger"] = Agent("purger", instructions="", gated=[purge], script=purging)
     with DevServer(0, make_stack) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         yield server
@@ -117,16 +135,75 @@ def test_an_edit_shows_its_error_at_the_field_and_changes_nothing_else(page, kep
     page.get_by_role("link", name="Review", exact=True).click()
     expect(page.get_by_role("definition").filter(has_text="<script>")).to_be_visible()
     assert fits_the_width(page)
-    page.get_by_role("link", name="Edit the arguments").click()
+    page.get_by_role("button", name="Edit the arguments").click()
     count = page.get_by_label("count")
     count.fill("two")
-    page.get_by_role("button", name="Approve with changes").click()
+    page.get_by_role("button", name="Check the changes").click()
     expect(count).to_have_accessible_description(
         "Enter a number such as 1200 or 0.5, with no separator or unit"
     )
     expect(count).to_be_focused()
     assert fits_the_width(page)
     count.fill("2")
+    page.get_by_role("button", name="Check the changes").click()
+    assert fits_the_width(page)
     page.get_by_role("button", name="Approve with changes").click()
     expect(page.get_by_text("Approved and done")).to_be_visible()
     assert kept == [(2, *AWKWARD.values())]
+
+
+def press(page, name):
+    with page.expect_navigation():
+        page.get_by_role("button", name=name).click()
+
+
+def paste(page, field, text):
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.evaluate("text => navigator.clipboard.writeText(text)", text)
+    field.press("ControlOrMeta+a")
+    field.press("ControlOrMeta+v")
+
+
+@pytest.fixture
+def form(page):
+    start(page, "purger", "Purge the old orders.")
+    page.get_by_role("link", name="Review", exact=True).click()
+    page.get_by_label("Comment").fill("Only the old ones.")
+    press(page, "Edit the arguments")
+    return page
+
+
+def test_enter_in_a_field_sends_nothing(form, kept):
+    sent = []
+    form.on("request", lambda request: sent.append(request.post_data))
+    for field in form.locator("input:visible, textarea").all():
+        field.press("Enter")
+    press(form, "Discard the changes")
+    expect(form.get_by_text("Approval needed")).to_be_visible()
+    assert (len(sent), kept) == (1, [])
+    assert sent[0].endswith("view=pending")
+
+
+def test_a_paste_keeps_its_lines_and_runs_only_once_it_is_confirmed(form, kept):
+    sql, key = "DELETE FROM orders -- old ones\nWHERE year < 2020", "BEGIN\nnew-key"
+    paste(form, form.get_by_label("sql"), sql)
+    form.get_by_label("limit").fill("1.000")
+    press(form, "Add an item")
+    expect(form.get_by_label("tables 2")).to_be_focused()
+    form.keyboard.type("refunds")
+    press(form, "Check the changes")
+    expect(form.get_by_label("limit")).to_have_accessible_description(re.compile("ambiguous"))
+    form.get_by_label("limit").fill("1000")
+    paste(form, form.get_by_label("key"), key)
+    press(form, "Check the changes")
+
+    expect(form.locator(".changes > li > code")).to_have_text(["sql", "limit", "tables", "key"])
+    expect(form.locator(".changes .new pre > span")).to_have_text(sql.split("\n"))
+    expect(form.get_by_label("Comment")).to_have_value("Only the old ones.")
+    assert fits_the_width(form)
+    assert "new-key" not in form.content()
+    assert kept == []
+    paste(form, form.get_by_label("key"), key)
+    press(form, "Approve with changes")
+    expect(form.get_by_text("Approved and done")).to_be_visible()
+    assert kept == [(sql, 1000, PURGE["before"], ["orders", "refunds"], key)]

@@ -1,3 +1,4 @@
+import re
 from datetime import date, datetime, time
 from decimal import Decimal
 from enum import Enum
@@ -100,7 +101,12 @@ def test_every_kind_of_field_can_be_changed(edit):
     typed |= {"letter": "a\nb", "weights 1": "2", "coupon": "12", "floor": "", "wrap": '"red"'}
     form.press(CHECK, typed).press(APPROVE, {"key": "new-key"})
     wanted = {"price": Decimal("9.90"), "to": Address(city="Bonn", zip="50667"), "gift": True}
-    wanted |= {"speed": Speed.FAST, "key": SecretStr("new-key"), "letter": "a\nb", "weights": [2, 1e-7]}
+    wanted |= {
+        "speed": Speed.FAST,
+        "key": SecretStr("new-key"),
+        "letter": "a\nb",
+        "weights": [2, 1e-7],
+    }
     wanted |= {"coupon": "12", "floor": None, "wrap": "red"}
     assert {name: shipped[0][name] for name in wanted} == wanted
 
@@ -263,7 +269,7 @@ def test_secrets_that_have_no_box_of_their_own_are_not_sent_back(form_for):
 
     typed = {"keys": '{"a": "**********", "b": "second-key"}', "pin": "987654321"}
     page = form_for(unlock, "unlock", keys={"a": "first-key"}).press(CHECK, typed)
-    assert not [secret for secret in ("first-key", "second-key", "987654321") if secret in page.html]
+    assert not re.search("first-key|second-key|987654321", page.html)
     page.press(APPROVE, typed)
     assert page.world.call["result"] == "true"
 

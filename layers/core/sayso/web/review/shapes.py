@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 from pydantic import JsonValue
 
-Schema = Mapping[str, Any]
+from sayso.tools.schemas import Schema, resolve
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,6 @@ class Shape:
     def mentions(self, keyword: str, value: object) -> bool:
         """Whether the schema says this of the value, or of anything inside it."""
         return any(each.get(keyword) == value for each in _within(self.schema, self.root, set()))
-
-
-def resolve(schema: Schema, root: Schema) -> Schema:
-    return {
-        **root.get("$defs", {}).get(schema.get("$ref", "").rpartition("/")[2], {}),
-        **{k: v for k, v in schema.items() if k != "$ref"},
-    }
 
 
 def _flatten(declared: object, root: Schema) -> Schema:
