@@ -173,15 +173,20 @@ def form(page):
     return page
 
 
-def test_enter_in_a_field_sends_nothing(form, kept):
-    sent = []
-    form.on("request", lambda request: sent.append(request.post_data))
-    for field in form.locator("input:visible, textarea").all():
-        field.press("Enter")
+def test_enter_in_a_field_decides_nothing_and_removes_nothing(form, kept):
+    form.get_by_label("limit").fill("7")
+    for label in ("limit", "sql", "tables 1", "Comment"):
+        form.get_by_label(label).press("Enter")
+    with form.expect_navigation():
+        form.get_by_label("before", exact=True).press("Enter")
+    expect(form.get_by_label("limit")).to_have_value("7")
+    expect(form.get_by_label("tables 1")).to_have_value(re.compile("orders"))
+    press(form, "Check the changes")
+    form.keyboard.press("Enter")
+    form.get_by_label("Comment").press("Enter")
     press(form, "Discard the changes")
-    expect(form.get_by_text("Approval needed")).to_be_visible()
-    assert (len(sent), kept) == (1, [])
-    assert sent[0].endswith("view=pending")
+    expect(form.get_by_role("button", name="Approve")).to_be_visible()
+    assert kept == []
 
 
 def test_a_paste_keeps_its_lines_and_runs_only_once_it_is_confirmed(form, kept):

@@ -20,7 +20,7 @@ _MOST_COLUMNS = 8
 _LONGEST_HEADING = 40
 
 _DIFF_HEADING = re.compile(r"^(?:diff --git |--- .*\n\+\+\+ |@@ .*@@)", re.MULTILINE)
-_FENCED = re.compile(r"^```\w*\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
+_FENCED = re.compile(r"^```[a-z]{0,10}\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
 _ALIGNED = re.compile(r"\t|^ | {3}", re.MULTILINE)
 _ROLES = {"+": "added", "-": "removed", "@": "heading"}
 
