@@ -19,7 +19,7 @@ from pydantic_core import from_json
 from sayso.core.text import visible, visible_json
 from sayso.core.validation import refuse_unseen_rounding
 from sayso.core.values import MASK
-from sayso.tools.arguments.writing import texts_in
+from sayso.tools.arguments.reading import texts_in
 from sayso.web.review.shapes import Shape
 
 
