@@ -1,13 +1,17 @@
 import json
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 from urllib.parse import quote
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pydantic import BaseModel, Secret, SecretBytes, SecretStr, field_serializer, field_validator
 from typing_extensions import TypedDict
 
 from sayso import Agent, Gate, ToolError
+from sayso.core import limits
 from sayso.core.masking import mask
 from sayso.core.values import MASK
 from sayso.script import call
@@ -184,11 +188,65 @@ def test_an_auto_call_that_repeats_a_secret_is_masked(world):
         ("key: hunter\n[cut: more]", "hunter2", f"key: {MASK}\n[cut: more]"),
         ({"hunter2": ["hunter2"]}, "hunter2", {MASK: [MASK]}),
         ("a * b", "*", "a * b"),
+        ({"pin": 4321, "n": [4321.0, 7, True]}, "4321", {"pin": MASK, "n": [MASK, 7, True]}),
+        ([40.5, "40.50", 40], "40.50", [MASK, MASK, 40]),
+        ([1, 21, True], "1", [MASK, 21, True]),
+        (r'"cvv:\n123"', "123", rf'"cvv:\n{MASK}"'),
+        (r'"CORP\\nan\"cy"', 'nan"cy', f'"CORP{MASK}"'),
+        (
+            "key: hun\\\\nter\\\\u79\n[cut: more]",
+            "hun\nter秘密",
+            f"key: {MASK}\\\\u79\n[cut: more]",
+        ),
+        ("\ud800 hunter2", "hunter2", f"\ud800 {MASK}"),
         ("anything", "", "anything"),
     ],
 )
 def test_masking(text, secret, shown):
     assert mask(text, [secret]) == shown
+
+
+ESCAPINGS = [
+    json.dumps,
+    partial(json.dumps, ensure_ascii=False),
+    lambda text: json.dumps(text).replace("/", "\\/").replace("<", "\\u003C"),
+    repr,
+    ascii,
+]
+
+
+@settings(derandomize=True, max_examples=300, deadline=None)
+@given(
+    st.text("\\\"'\n\t\0/<nux09aé秘😀 ", max_size=8),
+    st.lists(st.sampled_from(ESCAPINGS), max_size=5),
+)
+def test_a_secret_is_masked_at_any_depth_of_escaping(middle, escapings):
+    secret = f"BEGIN{middle}END"
+    text, expected = f'"😀"\n{secret}\n{secret}"', f'"😀"\n{MASK}\n{MASK}"'
+    for escape in escapings:
+        text, expected = escape(f"'\"{text}"), escape(f"'\"{expected}")
+    assert mask(text, [secret, "other"]) == expected
+
+
+def test_a_key_inside_json_text_and_a_pin_as_a_number_do_not_leave(world):
+    class Answer(BaseModel):
+        pin: int
+
+    def install(key: SecretStr, pin: Secret[int], copy: int) -> dict:
+        return {"body": json.dumps({"key": key.get_secret_value()})}
+
+    line = call("install", key="-----BEGIN\nhunter2\n-----END", pin=918273645, copy=918273645)
+    w = world(Agent("a", auto=[install], output=Answer), line, '{"pin": 918273645}')
+    assert w.start()["answer"] == {"pin": MASK}
+    assert "hunter2" not in all_that_leaves(w)
+    assert "918273645" not in all_that_leaves(w)
+
+
+def test_a_call_with_too_many_secrets_is_refused(world):
+    w, got = asked(world, list[SecretStr], [f"hunter2-{n}" for n in range(limits.SECRETS + 1)])
+    assert (w.call["error"]["code"], got) == ("too_many_secrets", [])
+    assert "1,001 secret values are over the limit of 1,000" in w.call["result"]
+    assert "hunter2" not in all_that_leaves(w)
 
 
 LOGINS = [{"host": host, "password": f"{host}-password"} for host in ("eu", "us")]

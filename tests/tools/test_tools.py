@@ -5,6 +5,8 @@ import functools
 import json
 import math
 from collections.abc import Iterable
+from concurrent import futures
+from contextvars import ContextVar
 from dataclasses import InitVar, dataclass, field
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -171,9 +173,9 @@ def test_bad_arguments_are_refused_with_the_cause(hint, raw, problem):
 @pytest.mark.parametrize(
     "docstring",
     [
-        "Refund it.\n\nArgs:\n    cents: How much.\n\nReturns:\n    A receipt.",
+        "Refund it.\n\nArgs:\n    cents: How much.",
         "Refund it.\n\nParameters\n----------\ncents : int\n    How much.",
-        "Refund it.\n\n:param cents: How much.\n:returns: A receipt.",
+        "Refund it.\n\n:param cents: How much.\n:type cents: int",
     ],
 )
 def test_each_style_of_docstring_describes_the_tool(docstring):
@@ -187,6 +189,36 @@ def test_each_style_of_docstring_describes_the_tool(docstring):
         "required": ["cents"],
         "additionalProperties": False,
     }
+
+
+WARNING = "Never refund twice."
+
+
+@pytest.mark.parametrize(
+    "docstring",
+    [
+        f"Refund it.\n\nArgs:\n    cents: How much.\n\n{WARNING}",
+        f"Refund it.\n\nArgs:\n    cents: How much.\n{WARNING}",
+        f"Refund it.\n\nArgs:\n    cents: How much.\n\nWarning:\n    {WARNING}",
+        f"Refund it.\n\nArgs:\n    cents: How much.\n\nReturns:\n    {WARNING}",
+        f"Refund it.\n\nArgs:\n    cents: How much.\n    renamed: {WARNING}",
+        f"Refund it.\n\nArgs:\n    cents (int, {WARNING}): How much.",
+        f"Refund it.\n\nArgs:\n    cents: How much.\n    note: {WARNING}",
+        f"Refund it.\n\nRaises:\n    ToolError: {WARNING}",
+        f"Args:\n    cents: How much.\n\n{WARNING}",
+        f"Refund it.\n\nParameters\n----------\ncents : int\n    How much.\n\n{WARNING}",
+        f"Refund it.\n\nNotes\n-----\n{WARNING}",
+        f"Refund it.\n\n:param cents: How much.\n\n.. warning:: {WARNING}",
+        f"Refund it.\n\n@param cents: How much.\n@note: {WARNING}",
+        f"Refund it.\n\n:: {WARNING}\n:",
+        f"Refund it.\n\n: : {WARNING}",
+    ],
+)
+def test_no_part_of_a_docstring_is_lost(docstring):
+    def refund(cents: int, note: Annotated[str, "For the customer."]): ...
+
+    refund.__doc__ = docstring
+    assert WARNING in FunctionTool(refund).description
 
 
 @pytest.mark.parametrize(
@@ -250,6 +282,53 @@ def test_a_cancelled_async_tool_is_unknown_at_once():
 
     ended = Rehearsal(Agent("a", gated=[pay]), call("pay")).send("Go").approve()
     assert (ended.status, ended.error.message) == ("unknown", "The tool raised CancelledError.")
+
+
+def run(function):
+    tool = FunctionTool(function)
+    return tool.run(tool.validate("{}"), CALL)
+
+
+def test_a_sync_tool_that_is_cancelled_raises_an_ordinary_error():
+    def pay() -> str:
+        raise asyncio.CancelledError
+
+    def pay_lazily() -> object:
+        return (pay() for _ in range(1))
+
+    for tool in (pay, pay_lazily):
+        with pytest.raises(futures.CancelledError):
+            run(tool)
+
+
+def test_async_tools_share_one_loop_and_overlap_in_it():
+    both = asyncio.Barrier(2)  # Like a client, it belongs to the first loop that waits on it.
+
+    async def meet() -> object:
+        await both.wait()
+        return asyncio.get_running_loop()
+
+    with futures.ThreadPoolExecutor(2) as threads:
+        (loop,) = set(threads.map(run, [meet] * 4))
+    assert not loop.is_closed()
+
+
+def test_an_async_tool_that_exits_leaves_the_loop_running():
+    tenant = ContextVar("tenant")
+
+    async def stop():
+        raise SystemExit
+
+    async def leave() -> None:
+        await asyncio.create_task(stop())
+
+    async def read() -> str:
+        return tenant.get()
+
+    with pytest.raises(SystemExit):
+        run(leave)
+    tenant.set("acme")
+    assert run(read) == "acme"
 
 
 class Bounded(BaseModel):

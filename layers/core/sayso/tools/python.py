@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
-import docstring_parser
 from pydantic import BaseModel, JsonValue, ValidationError
 
 from sayso.core import limits
@@ -21,6 +20,8 @@ from sayso.tools import signature
 from sayso.tools.arguments.reading import read_json, texts_in, walk
 from sayso.tools.arguments.round_trip import check_stored, normalize
 from sayso.tools.arguments.writing import SECRET_TYPES, write
+from sayso.tools.docstrings import describe
+from sayso.tools.lazy import drain
 from sayso.tools.schemas import decode_strings
 from sayso.tools.tool import Call, Tool
 
@@ -63,10 +64,8 @@ class FunctionTool(Tool):
         self._model = signature.model_of(self.name, visible)
         if signature.holds(self._model, (Call,), set()):
             raise TypeError("a Call must be a parameter of its own, or the model could forge it.")
-        docstring = docstring_parser.parse(inspect.getdoc(self.function) or "")
-        documented = {parameter.arg_name: parameter.description for parameter in docstring.params}
-        self.description = (docstring.description or "").strip()
-        self.schema = signature.schema_of(self._model, visible, documented)
+        self.schema = signature.schema_of(self._model, visible)
+        self.description = describe(self.function, self.schema["properties"])
 
     @property
     def parameter_names(self) -> list[str]:
@@ -98,7 +97,9 @@ class FunctionTool(Tool):
         return values | dict.fromkeys(self._call_names, call)
 
     def run(self, arguments: Arguments, call: Call) -> object:
-        return invoke(self.function, self.bind(arguments, call))
+        result = invoke(self.function, self.bind(arguments, call))
+        with _cancellation_as_error():
+            return drain(result)
 
     def spell_out(self, arguments: Arguments) -> JsonValue:
         """The value, with a null for each field that it leaves unset."""
@@ -168,12 +169,29 @@ def functions_of(entry: object) -> list[Function]:
 
 def invoke(function: Function, arguments: Mapping[str, Any]) -> object:
     """Call a sync or an async function, and wait for its value."""
-    value = function(**arguments)
-    if not inspect.isawaitable(value):
-        return value
-    from sayso.tools.awaiting import wait_for  # asyncio is slow to import, and most tools are sync.
+    with _cancellation_as_error():
+        value = function(**arguments)
+        if not inspect.isawaitable(value):
+            return value
+        from sayso.tools.awaiting import wait_for  # asyncio is slow to import.
 
-    return wait_for(value)
+        return wait_for(value)
+
+
+@contextmanager
+def _cancellation_as_error() -> Iterator[None]:
+    """Asyncio's `CancelledError` is no `Exception`, so nothing would record it as a crash."""
+    try:
+        yield
+    except Exception:
+        raise
+    except BaseException as error:
+        import asyncio
+        from concurrent import futures
+
+        if isinstance(error, asyncio.CancelledError | BaseExceptionGroup):
+            raise futures.CancelledError(str(error)).with_traceback(error.__traceback__) from error
+        raise
 
 
 def _check_secrets(secrets: set[str]) -> None:

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from decimal import Decimal
@@ -31,7 +31,7 @@ class Parameters(BaseModel):
 
 
 def parameters_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """With annotations resolved. Not the return's, which may exist only for a type checker."""
+    """Their annotations are resolved. The return type is not: only a type checker may know it."""
     parameters = inspect.signature(function).parameters.values()
     for parameter in parameters:
         if parameter.kind not in BY_NAME:
@@ -53,13 +53,11 @@ def model_of(name: str, parameters: list[inspect.Parameter]) -> type[BaseModel]:
     return create_model(name, __base__=Parameters, **fields)
 
 
-def schema_of(
-    model: type[BaseModel], parameters: list[inspect.Parameter], documented: Mapping[str, object]
-) -> dict[str, Any]:
+def schema_of(model: type[BaseModel], parameters: list[inspect.Parameter]) -> dict[str, Any]:
     schema = model.model_json_schema(schema_generator=_ForModels)
     del schema["title"]
     for parameter in parameters:
-        notes = [*alternatives(parameter.annotation), documented.get(parameter.name)]
+        notes = alternatives(parameter.annotation)
         if text := next((note for note in notes if isinstance(note, str)), None):
             schema["properties"][parameter.name].setdefault("description", text)
     return schema
@@ -138,7 +136,7 @@ class _ForModels(GenerateJsonSchema):
         raise TypeError("an Iterable is validated only as the tool reads it. Use a list.")
 
     def field_is_present(self, field: Any) -> bool:
-        """Of a dataclass, only what it both takes and keeps can be an argument."""
+        """A dataclass's field is an argument only if `__init__` takes it and stores it."""
         if field.get("init_only"):
             raise TypeError(f"{field['name']} is an InitVar, which is not kept. Make it a field.")
         return field.get("init") is not False and super().field_is_present(field)
