@@ -393,6 +393,8 @@ PLAIN = {"to": "b", "dry_run": False}
         (list[Transfer], [PLAIN], [PLAIN, {"to": "c"}], "value.1.dry_run"),
         (list[Transfer], [PLAIN, CAREFUL], [{"to": "a", "dry_run": True}], "value.0.cap"),
         (dict[str, Box], {"a": {"size": 2}}, {"a": {}}, "value.a.size"),
+        (Transfer, CAREFUL, '{"to": "b", "cap": 5}', "value.dry_run"),
+        (list[int], [1], "[6.000]", "value.0"),
     ],
 )
 def test_an_edit_runs_nothing_that_its_author_did_not_see(world, hint, before, edited, key):

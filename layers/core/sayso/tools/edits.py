@@ -9,6 +9,7 @@ from sayso.core.validation import Path, refuse_at
 from sayso.core.values import MASK, Arguments, fingerprint
 from sayso.errors import BadRequest, InvalidFields
 from sayso.tools.arguments.reading import texts_in, walk
+from sayso.tools.schemas import decode_strings
 from sayso.tools.tool import Tool
 
 _AMBIGUOUS = "A point in a whole number is ambiguous: 6.000 can mean six or six thousand"
@@ -24,8 +25,9 @@ def apply_edit(tool: Tool, before: Arguments, edited: JsonValue) -> Arguments:
     if not restored <= set(after.secrets) - set(texts_in(after.shown)):
         problem = "arguments: this edit would move a hidden value out of its secret field."
         raise BadRequest("invalid_arguments", problem)
-    refuse_at(_points_in_integers(edited, after.value), _AMBIGUOUS)
-    refuse_at(_defaulted((), whole, [before.value], tool.spell_out(after)), _LEFT_OUT)
+    typed = decode_strings(whole, tool.schema, kinds=(list, dict))
+    refuse_at(_points_in_integers(typed, after.value), _AMBIGUOUS)
+    refuse_at(_defaulted((), typed, [before.value], tool.spell_out(after)), _LEFT_OUT)
     return after
 
 

@@ -1,13 +1,13 @@
 """A tool whose arguments are described by a JSON Schema, and not by a Python signature."""
 
 import json
-import re
 from copy import deepcopy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pydantic import JsonValue
 
+from sayso.core.providers import TOOL_NAME
 from sayso.core.validation import Path, invalid_arguments, refuse_at
 from sayso.core.values import MASK, Arguments, Json, fingerprint, union
 from sayso.errors import BadRequest, SetupError, ToolError
@@ -18,15 +18,13 @@ from sayso.tools.tool import Call, Tool
 if TYPE_CHECKING:
     from sayso.tools.json_validator import Validator
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # What model APIs accept.
-
 
 class JsonSchemaTool(Tool):
     """Validates and binds arguments. A subclass says how the tool runs."""
 
     def __init__(self, name: str, description: str, schema: dict[str, Any]) -> None:
         self.name, self.description, self.schema = name, description, deepcopy(schema)
-        if not _NAME.fullmatch(name):
+        if not TOOL_NAME.fullmatch(name):
             raise self._mistake("a name has 1 to 64 ASCII letters, digits, '_' or '-'.")
         if not isinstance(description, str):
             raise self._mistake("`description` must be text.")
