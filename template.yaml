@@ -121,7 +121,8 @@ Globals:
         SAYSO_SCHEDULE_GROUP: !Ref Schedules
         SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
         SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
-        OPENAI_BASE_URL: !Ref BaseUrl
+        SAYSO_DEPLOY: !Ref AgentsLayer # Its version changes whenever the agents do.
+        SAYSO_BASE_URL: !Ref BaseUrl # Not OPENAI_BASE_URL, which a tool's own client would read.
         SAYSO_MODEL: !Ref Model
         SAYSO_MODEL_API: !Ref ModelApi
         SAYSO_MODEL_TIMEOUT: !Ref ModelTimeout
@@ -137,22 +138,34 @@ Resources:
   WorkerFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Runs approved tool calls, and computes previews.
+      Description: Runs tools, previews and lookups, with no right but those that you grant it.
       CodeUri: functions/approve
       Handler: worker.handler
       Layers: [!Ref AgentsLayer]
-      Timeout: 900 # ToolTimeout ends the work first, which leaves time to record that.
+      Timeout: 900 # ToolTimeout, or a gate's own, ends the work first.
       Policies:
-        - !Ref EnginePolicy
+        - !Ref AWS::NoValue
         # GRANT YOUR TOOLS THEIR RIGHTS HERE. No other function runs a tool. For example:
         # - DynamoDBCrudPolicy: {TableName: orders}
+
+  ExecuteFunction:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Checks a call again, takes its lease, invokes the worker and records the outcome.
+      CodeUri: functions/execute
+      Layers: [!Ref AgentsLayer]
+      Timeout: 900
+      Environment:
+        Variables:
+          SAYSO_WORKER_ARN: !GetAtt WorkerFunction.Arn
+      Policies: [!Ref EnginePolicy, !Ref ChecksPolicy]
       Events:
         Notices:
           Type: SNS
           Properties:
             Topic: !Ref Topic
             FilterPolicyScope: MessageBody
-            FilterPolicy: {type: [call.approved, call.proposed]}
+            FilterPolicy: {type: [call.approved, call.proposed, run.chores]}
       EventInvokeConfig:
         DestinationConfig:
           OnFailure: {Type: SQS, Destination: !GetAtt FailedEvents.Arn}
@@ -214,7 +227,10 @@ Resources:
       CodeUri: functions/api
       Layers: [!Ref AgentsLayer]
       Timeout: 29 # Under a minute, so that no wake-up overtakes the request that armed it.
-      Policies: [!Ref EnginePolicy, !Ref DeleteRunsPolicy]
+      Environment:
+        Variables:
+          SAYSO_WORKER_ARN: !GetAtt WorkerFunction.Arn
+      Policies: [!Ref EnginePolicy, !Ref ChecksPolicy, !Ref DeleteRunsPolicy]
       Events:
         StartRun:
           Type: HttpApi
@@ -240,6 +256,24 @@ Resources:
         ResumeRun:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/runs/{id}/resume"}
+        RecheckRun:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: "/runs/{id}/recheck"}
+        ProposeCall:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /calls}
+        ClaimCall:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /claims}
+        ReportResult:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /results}
+        ListStanding:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /standing}
+        RevokeStanding:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/standing/{id}"}
         AuditRun:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/runs/{id}/audit"}
@@ -480,6 +514,18 @@ Resources:
             Statement:
               - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt WakeQueue.Arn}
 
+  # Finds out that the agents have changed, and has every waiting call checked again.
+  Sweep:
+    Type: AWS::Scheduler::Schedule
+    Properties:
+      GroupName: !Ref Schedules
+      ScheduleExpression: rate(1 minute)
+      FlexibleTimeWindow: {Mode: "OFF"}
+      Target:
+        Arn: !GetAtt WakeQueue.Arn
+        RoleArn: !GetAtt SchedulerRole.Arn
+        Input: '{"type": "sweep"}'
+
   WakeQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -566,7 +612,11 @@ Resources:
             Resource: !Sub ${Bucket.Arn}/runs/*
           - Effect: Allow
             Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
-            Resource: [!Sub "${Bucket.Arn}/data/*", !Sub "${Bucket.Arn}/waiting/*"]
+            Resource:
+              - !Sub ${Bucket.Arn}/data/*
+              - !Sub ${Bucket.Arn}/waiting/*
+              - !Sub ${Bucket.Arn}/index/*
+          - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/ledger/*"}
           # Without this, S3 answers 403 and not 404 for a key that does not exist.
           - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
           - {Effect: Allow, Action: sns:Publish, Resource: !Ref Topic}
@@ -578,6 +628,16 @@ Resources:
             Resource: !GetAtt SchedulerRole.Arn
             Condition:
               StringEquals: {iam:PassedToService: scheduler.amazonaws.com}
+
+  ChecksPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For the two of Sayso's functions that check a call and take its lease.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !GetAtt WorkerFunction.Arn}
+          - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${Bucket.Arn}/ledger/*"}
 
   DeleteRunsPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -601,6 +661,9 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/runs*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/calls
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/claims
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/results
           - {Effect: Allow, Action: cloudformation:DescribeStacks, Resource: !Ref AWS::StackId}
 
   DecidePolicy:
@@ -615,6 +678,7 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/decisions
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/DELETE/standing/*
           - {Effect: Allow, Action: cloudformation:DescribeStacks, Resource: !Ref AWS::StackId}
 
   # Logs, alarms and the dashboard ------------------------------------------------------------

@@ -1,3 +1,3 @@
-from sayso.runtime.lambdas import EntryPoint
+from sayso.runtime.lambdas import WorkerEntryPoint
 
-handler = EntryPoint("worker")
+handler = WorkerEntryPoint()

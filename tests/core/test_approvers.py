@@ -176,7 +176,7 @@ def test_only_named_approvers_are_notified_and_more_on_escalation(world):
         name = "email"
 
         def recipients(self, call):
-            return [person.name for person in call.panel.people]
+            return [person.name for person in call.approvals.people]
 
         def send(self, run, call, recipient):
             sent.append(recipient)

@@ -9,11 +9,11 @@ from typing import get_args
 import pytest
 
 from sayso.backends.aws.backend import PACE
-from sayso.core.timing import GRACE, Timing
+from sayso.core.lease import GRACE, Timing
+from sayso.core.notices import SUBSCRIPTIONS
 from sayso.deployment import SecretName
 from sayso.deployment.settings import Settings
 from sayso.project import bundled
-from sayso.runtime.handlers import SUBSCRIPTIONS
 from sayso.storage import keys
 from sayso.web import api, approve
 from tests.support.template import evaluate, load, variables

@@ -9,8 +9,8 @@ import pytest
 from moto import mock_aws
 
 from sayso.agent.catalog import load_agents
+from sayso.core.notices import SUBSCRIPTIONS
 from sayso.dev.gateway import http_event
-from sayso.runtime.handlers import SUBSCRIPTIONS
 from tests.support.emulated_aws import create_resources, heard
 from tests.support.model_server import serve_script
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import pairwise
 
-from sayso.views.runs import call_view
+from sayso.views.calls import call_view
 from tests.simulation.agents import DIRECTOR, ESCALATES, FINANCE, MAX_UNASKED
 from tests.simulation.ledger import require
 

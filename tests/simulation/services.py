@@ -3,8 +3,8 @@
 from itertools import count
 from math import ceil
 
+from sayso.core.notices import SUBSCRIPTIONS
 from sayso.errors import Unavailable
-from sayso.runtime.handlers import SUBSCRIPTIONS
 from sayso.steps.ports import DeliveryError
 from sayso.storage.ports import Listed, Stored
 from tests.simulation.ledger import Sight, require
@@ -149,11 +149,11 @@ class Channel(Service):
     name = "chat"
 
     def recipients(self, call):
-        everyone = ["operator"] if call.panel.admits_deployment else []
-        return everyone + [person.name for person in call.panel.people]
+        everyone = ["operator"] if call.approvals.asks_deployment else []
+        return everyone + [person.name for person in call.approvals.people]
 
     def send(self, run, call, recipient):
-        asking = call.asking
+        asking = call.request
         sight = Sight(
             run_id=run.origin.id,
             call_id=call.id,

@@ -1,7 +1,7 @@
 """A refund desk for tests of policy: its people, and a tool that remembers what it paid."""
 
 from sayso import Approver, Call
-from sayso.core.calls.policy import Actor
+from sayso.core.identity import Voter
 from sayso.schema import Decide
 from sayso.script import call
 from sayso.steps.decide import decide
@@ -44,6 +44,6 @@ def decide_through(world, channel, id, decision="approve", listed=False, **body)
     """Decide the latest call as a channel does, once it has proved who is speaking."""
     asked = world.call
     body = {"run_id": world.run_id, "call_id": asked["id"], "digest": asked["digest"], **body}
-    actor = Actor(channel=channel, id=id)
-    decide(world.handlers.engine, Decide(decision=decision, **body), actor, listed=listed)
+    voter = Voter(provider=channel, subject=id, is_listed=listed)
+    decide(world.handlers.engine, Decide(decision=decision, **body), voter)
     world.settle()

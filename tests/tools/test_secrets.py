@@ -122,7 +122,7 @@ def test_no_error_of_a_tool_or_its_preview_gives_a_secret_away(world, error, cap
         raise error(f"{value.get_secret_value()!r} was refused")
 
     w, _ = asked(world, SecretStr, SECRET, fail, preview=fail, when=fail)
-    stored = w.handlers.engine.runs.load(w.run_id).state.turn[0].asking.preview
+    stored = w.handlers.engine.runs.load(w.run_id).state.turn[0].request.preview
     w.decide(w.call)
     assert w.call["status"] == ("failed" if error is ToolError else "unknown")
     assert "hunter2" not in all_that_leaves(w) + stored + caplog.text

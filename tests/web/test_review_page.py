@@ -6,7 +6,7 @@ import pytest
 
 from sayso import Agent, Call, ask_human
 from sayso.channels.rendering import templates
-from sayso.core.calls.policy import Actor
+from sayso.core.identity import Identity
 from sayso.script import call
 from sayso.web.review.call import Review
 from tests.support.approvers import ANN, FINANCE, Page, Shop, link_in, mailed_link, mails, part
@@ -312,7 +312,7 @@ def review_of(w):
     deployment = w.handlers.deployment
     run = deployment.engine.runs.load(w.run_id)
     waiting = deployment.engine.call(run, w.call["id"])
-    ann = Actor(channel="email", id="ann@example.com")
+    ann = Identity(provider="email", subject="ann@example.com")
     return Review(deployment, run, waiting, w.call["digest"], ann, listed=True)
 
 

@@ -7,7 +7,7 @@ from sayso.errors import SaysoError, ToolError
 
 if TYPE_CHECKING:
     from sayso.agent.agent import Agent
-    from sayso.agent.gate import Approver, Gate
+    from sayso.agent.gate import REQUESTER, Approver, Gate, Limit, Standing
     from sayso.agent.model import Model
     from sayso.tools.external import External
     from sayso.tools.mcp.server import MCP
@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 __all__ = [
     "MCP",
+    "REQUESTER",
     "Agent",
     "Approver",
     "Call",
     "External",
     "Gate",
+    "Limit",
     "Model",
     "Pending",
     "SaysoError",
+    "Standing",
     "ToolError",
     "ask_human",
 ]
@@ -36,6 +39,9 @@ _HOMES = {
     "External": "tools.external",
     "Gate": "agent.gate",
     "MCP": "tools.mcp.server",
+    "Limit": "agent.gate",
+    "REQUESTER": "agent.gate",
+    "Standing": "agent.gate",
     "Model": "agent.model",
     "Pending": "tools.tool",
     "ask_human": "tools.python",

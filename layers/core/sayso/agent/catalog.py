@@ -59,7 +59,7 @@ class _PackageFirst:
 
 def by_name(agents: Iterable[Agent]) -> dict[str, Agent]:
     named: dict[str, Agent] = {}
-    for agent in agents:
+    for agent in (member for each in agents for member in each.family()):
         if named.setdefault(agent.name, agent) is not agent:
             raise SetupError("bad_agents_file", f"Two agents are named {agent.name}.")
     return named

@@ -2,51 +2,37 @@
 
 from collections.abc import Iterable
 
-from sayso.core.calls.policy import Actor
+from sayso.channels.email.identity import EMAIL
+from sayso.channels.provider import Provider
+from sayso.channels.slack.identity import SLACK, WEBHOOK
 from sayso.core.calls.state import CallState
+from sayso.core.identity import API, APP, Voter
 from sayso.deployment.settings import Settings
 
-WEBHOOK_READER = Actor(channel="slack_webhook", id="someone in the Slack channel")
+_IAM = Provider(API, "through the API", lambda *_: True)  # IAM let the caller through.
+_APP_USER = Provider(APP, "in the app", lambda *_: False)
+_PROVIDERS = {each.name: each for each in (_IAM, _APP_USER, EMAIL, SLACK, WEBHOOK)}
 
 
-def is_open_channel(settings: Settings) -> bool:
-    """Whether everyone in the Slack channel may decide."""
-    return [entry.casefold() for entry in settings.slack_approvers] == ["channel"]
+def provider(name: str) -> Provider:
+    """A run may hold decisions from a channel that this deployment no longer has."""
+    return _PROVIDERS.get(name) or Provider(name, f"through {name}", lambda *_: False)
 
 
-def is_listed(settings: Settings, actor: Actor, place: str | None) -> bool:
-    """Whether the settings list an actor now. `place` is the Slack channel that they acted in."""
-    match actor.channel:
-        case "email":
-            return _is_among(actor.id, settings.approver_emails)
-        case "slack" if is_open_channel(settings):
-            return place is not None and place == settings.slack_channel
-        case "slack":
-            return _is_among(actor.id, settings.slack_approvers)
-        case "slack_webhook":
-            return is_open_channel(settings)
-        case "api":
-            return True  # IAM let the caller through.
+def is_listed(settings: Settings, voter: Voter) -> bool:
+    return provider(voter.provider).is_listed(settings, voter)
 
 
 def named_addresses(call: CallState, channel: str) -> list[str]:
     """Where a gate's own approvers are reached. Those who have said yes are not reminded."""
-    is_reminder = call.asking is not None and bool(call.asking.reminded)
-    spared = awaiting_others(call) if is_reminder else []
+    approvals = call.approvals
+    is_reminder = call.request is not None and bool(call.request.reminded)
+    spared = approvals.names if is_reminder and not approvals.is_met else []
     addresses = (
-        person.address(channel) for person in call.panel.people if person.name not in spared
+        person.subject(channel) for person in approvals.people if person.name not in spared
     )
     return [address for address in addresses if address]
 
 
-def awaiting_others(call: CallState) -> list[str]:
-    """The names of those who have said yes to a call that needs more."""
-    return [] if call.panel.is_met(call.votes) else call.approved_by
-
-
 def distinct(addresses: Iterable[str]) -> list[str]:
     return list({address.casefold(): address for address in addresses}.values())
-
-
-def _is_among(address: str, listed: Iterable[str]) -> bool:
-    return address.casefold() in map(str.casefold, listed)

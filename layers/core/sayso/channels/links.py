@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 from itsdangerous import BadData, URLSafeSerializer
 
-from sayso.core.calls.policy import Actor
 from sayso.core.calls.state import CallState
+from sayso.core.identity import Identity
 from sayso.core.state import State
 from sayso.deployment import Deployment
 from sayso.errors import NotFound, SetupError
@@ -23,7 +23,7 @@ class Link:
     incarnation: str
     call_id: str
     digest: str
-    actor: Actor
+    actor: Identity
     place: str | None
     """Where it was handed out, if not in a message: a Slack channel's id, or `INBOX`."""
 
@@ -34,19 +34,19 @@ def review_path(
     deployment: Deployment,
     run: State,
     call: CallState,
-    actor: Actor,
+    actor: Identity,
     place: str | None = None,
     lifetime: timedelta = LIFETIME,
 ) -> str:
     """A link to the call's current asking, for one recipient."""
-    assert call.asking
+    assert call.request
     until = int((deployment.backend.clock.now() + lifetime).timestamp())
-    subject = [run.origin.id, run.origin.incarnation, call.id, call.asking.digest]
-    token = _serializer(deployment).dumps([*subject, actor.channel, actor.id, place, until])
+    subject = [run.origin.id, run.origin.incarnation, call.id, call.request.digest]
+    token = _serializer(deployment).dumps([*subject, actor.provider, actor.subject, place, until])
     return f"/review/{token}"
 
 
-def review_url(deployment: Deployment, run: State, call: CallState, actor: Actor) -> str:
+def review_url(deployment: Deployment, run: State, call: CallState, actor: Identity) -> str:
     """The link for a message."""
     base = deployment.settings.public_url
     if not base:
@@ -64,7 +64,7 @@ def read_link(deployment: Deployment, token: str) -> Link:
     except BadData:
         raise NotFound("bad_link", "The link is incomplete or was not made here.") from None
     run_id, incarnation, call_id, digest, channel, who, place, until = fields
-    actor, expiry = Actor(channel=channel, id=who), datetime.fromtimestamp(until, UTC)
+    actor, expiry = Identity(provider=channel, subject=who), datetime.fromtimestamp(until, UTC)
     return Link(run_id, incarnation, call_id, digest, actor, place, expiry)
 
 

@@ -18,7 +18,7 @@ from sayso.cli.options import (
     state_option,
 )
 from sayso.cli.target import Target, local_target, with_target
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
 from sayso.errors import BadRequest, Conflict, Forbidden, TooLarge
 from sayso.schema import CallView, RunView
 

@@ -10,7 +10,7 @@ from sayso.cli import output, prompts, views
 from sayso.cli.options import JsonObject, run_argument
 from sayso.cli.runs import reports_run
 from sayso.cli.target import Target, with_target
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
 from sayso.core.validation import refuse_unseen_rounding
 from sayso.core.values import Json
 from sayso.errors import BadRequest, Conflict

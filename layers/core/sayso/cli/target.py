@@ -22,7 +22,7 @@ from sayso.cli.options import (
     state_option,
 )
 from sayso.client import Client
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
 from sayso.errors import Forbidden
 from sayso.schema import CallView, RunView
 

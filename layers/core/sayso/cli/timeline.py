@@ -6,7 +6,7 @@ from typing import get_args
 
 from sayso.cli import views
 from sayso.cli.output import field, json_text, local_time, say
-from sayso.core.events import Outcome
+from sayso.core.calls.lifecycle import Outcome
 from sayso.core.text import content_text
 from sayso.core.values import Message
 from sayso.schema import AuditEntry, DecisionView, RunView

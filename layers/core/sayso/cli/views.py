@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sayso.cli.output import field, json_text, local_time, say
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
 from sayso.core.text import shorten, visible
 from sayso.schema import CallView, DecisionView, RunView
 

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sayso.backends.local.outbox import move_links
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, DEFAULT_STATE
+from sayso.core.identity import API
 from sayso.core.notices import WAKE, Notice, due_work
 from sayso.dev.owner import Owner
 from sayso.dev.stack import LocalStack
@@ -114,11 +115,11 @@ class Workspace:
     def ways_to_stand_in(self, run_id: str, call_id: str) -> list[str]:
         """How to act here as each of a call's named approvers."""
         engine = self.stack.engine
-        people = engine.call(engine.runs.load(run_id), call_id).panel.people
+        people = engine.call(engine.runs.load(run_id), call_id).approvals.people
         ways = []
-        if names := [person.name for person in people if not person.principal]:
+        if names := [person.name for person in people if not person.subject(API)]:
             ways.append(f"To decide as {' or '.join(names)}, open the inbox of `sayso dev`.")
-        if principals := [person.principal for person in people if person.principal]:
+        if principals := [arn for person in people if (arn := person.subject(API))]:
             ways.append(f"Locally, --as stands in for: {', '.join(principals)}")
         return ways
 
@@ -160,8 +161,8 @@ class Workspace:
         if run.origin.agent not in self.stack.engine.agents():
             problem = f"{self.agents_file} has no agent {run.origin.agent!r}"
             raise SetupError("unknown_agent", f"{problem}, which this run needs.")
-        running = (call.attempt for call in run.state.turn if call.status == "running")
-        if claims := [claim.until for claim in (run.state.claim, *running) if claim]:
+        running = (call.lease for call in run.state.turn if call.status == "running")
+        if claims := [claim.until for claim in (run.state.lease, *running) if claim]:
             output.note(
                 f"Another process began a step of run {run.origin.id}. "
                 f"If that process has ended, the run goes on at {output.local_time(max(claims))}."

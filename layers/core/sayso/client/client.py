@@ -4,18 +4,28 @@ import re
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
 
 from pydantic import JsonValue
 
 from sayso.client.connection import Connection
 from sayso.client.transport import HttpTransport
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
 from sayso.core.values import Json, Message
 from sayso.errors import Conflict, Unavailable, no_such_run
-from sayso.schema import ID_PATTERN, AuditEntry, CallView, RunSummary, RunView, new_run_id
+from sayso.schema import (
+    ID_PATTERN,
+    AuditEntry,
+    CallView,
+    ClaimView,
+    RunSummary,
+    RunView,
+    StandingView,
+    new_run_id,
+)
 
 if TYPE_CHECKING:
     import boto3
@@ -60,8 +70,10 @@ class Client(Connection):
     def get(self, run_id: str) -> RunView:
         return self._run("GET", run_path(run_id))
 
-    def send(self, run_id: str, message: str, *, id: str | None = None) -> RunView:
-        body = {"message": message, "id": secrets.token_hex(12) if id is None else id}
+    def send(
+        self, run_id: str, message: str, *, id: str | None = None, interrupt: bool = False
+    ) -> RunView:
+        body = _given(message=message, id=_new_id(id), interrupt=interrupt or None)
         return self._run("POST", f"{run_path(run_id)}/messages", body)
 
     def wait(self, run_id: str, *, timeout: float | None = 300) -> RunView:
@@ -90,6 +102,8 @@ class Client(Connection):
         arguments: Json | None = None,
         result: JsonValue = None,
         digest: str | None = None,
+        standing_for: timedelta | float | None = None,
+        on_behalf_of: str | None = None,
     ) -> CallView:
         """Decide the call as it was shown, or `(run_id, call_id)` with the digest that was."""
         if isinstance(call, CallView):
@@ -101,8 +115,51 @@ class Client(Connection):
                 raise Conflict("not_asked_yet", f"Nobody had been asked about call {call.id}.")
         run_id, call_id = (call.run_id, call.id) if isinstance(call, CallView) else call
         details = _given(reason=reason, arguments=arguments, result=result, digest=digest)
+        seconds = (
+            standing_for.total_seconds() if isinstance(standing_for, timedelta) else standing_for
+        )
+        details |= _given(standing_for=seconds, on_behalf_of=on_behalf_of)
         body = {"run_id": run_id, "call_id": call_id, "decision": decision, **details}
         return CallView.model_validate(self.request("POST", "/decisions", body))
+
+    def propose(
+        self,
+        agent: str,
+        tool: str,
+        arguments: Mapping[str, object],
+        *,
+        id: str | None = None,
+        requester: str | None = None,
+        context: Json | None = None,
+        reason: str | None = None,
+    ) -> CallView:
+        """Give an `id` of your own, and even a repeat from another process is the same call."""
+        id = new_run_id(datetime.now(UTC), secrets.token_hex(6)) if id is None else id
+        details = _given(id=id, requester=requester, context=context, reason=reason)
+        body = {"agent": agent, "tool": tool, "arguments": arguments, **details}
+        return CallView.model_validate(self.request("POST", "/calls", body))
+
+    def claim(self, call: CallView | tuple[str, str], *, id: str | None = None) -> ClaimView:
+        """Take the right to run an approved `External` call. Any other claim gets `Conflict`."""
+        run_id, call_id = (call.run_id, call.id) if isinstance(call, CallView) else call
+        body = {"run_id": run_id, "call_id": call_id, "id": _new_id(id)}
+        return ClaimView.model_validate(self.request("POST", "/claims", body))
+
+    def report(self, token: str, result: object = None, *, error: str | None = None) -> CallView:
+        """Finish a claim or a `Pending` call. An `error` says that it changed nothing."""
+        outcome = {"result": result} if error is None else _given(result=result, error=error)
+        return CallView.model_validate(
+            self.request("POST", "/results", {"token": token, **outcome})
+        )
+
+    def recheck(self, run_id: str) -> RunView:
+        return self._run("POST", f"{run_path(run_id)}/recheck")
+
+    def standing(self) -> Iterator[StandingView]:
+        return map(StandingView.model_validate, self.pages("/standing", "standing"))
+
+    def revoke(self, standing_id: str) -> None:
+        self.request("DELETE", f"/standing/{quote(standing_id, safe='')}")
 
     def cancel(self, run_id: str) -> RunView:
         return self._run("POST", f"{run_path(run_id)}/cancel")
@@ -145,6 +202,10 @@ def run_path(run_id: str) -> str:
     if not re.fullmatch(ID_PATTERN, run_id):
         raise no_such_run(run_id)
     return f"/runs/{run_id}"
+
+
+def _new_id(given: str | None) -> str:
+    return secrets.token_hex(12) if given is None else given
 
 
 def _given(**fields: object) -> dict[str, object]:

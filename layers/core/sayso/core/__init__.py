@@ -1,13 +1,12 @@
-"""The run as pure data and rules: no I/O, no clock, no randomness.
+"""The rules, as pure data and functions: no I/O, no clock and no randomness.
 
-`events` says what can happen, and `state`, `call` and `exchange` fold events into the present. A
-*transition* is a generator that reads a `State` and yields events. Each event is applied as soon as
-it is yielded, so the next line already sees its effect. Transitions are grouped by who causes them:
+`events` says what can happen to a run, and `state` folds events into its present. A *transition*
+is a function that reads a `State` and calls its `record` for each event that should follow. The
+commit loop gives it a copy of the state, and stores what it recorded.
 
-    conversation   the app        messages, cancel, resume, delete
-    turns          the model      claiming a request, and what its reply sets off
-    decisions      an approver    asking, voting, editing
-    attempts       a tool         claiming a call, and how it ends
-    announcements  a channel      telling approvers
-    timers         time           lapses, reminders, escalation, expiry
+    calls/         one tool call, from its proposal to its result; start at `lifecycle`
+    conversation/  a model's turns, which are one source of calls
+    inputs         what an app does: send, cancel, resume, delete
+    timers         what time does: lapses, reminders, escalation, expiry
+    notices        which step follows which
 """

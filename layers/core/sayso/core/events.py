@@ -5,32 +5,52 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from sayso.core.calls.policy import Actor, Terms
+from sayso.core.calls.lifecycle import Outcome
+from sayso.core.calls.policy import Choice, Policy
+from sayso.core.identity import Voter
+from sayso.core.lease import Lease
 from sayso.core.values import Arguments, Failure, Frozen, Json, Result, Usage
 
-Choice = Literal["approve", "reject", "edit", "respond", "retry"]
-Outcome = Literal["succeeded", "failed", "rejected", "expired", "answered", "cancelled"]
-Occasion = Literal["proposed", "edited", "rules_changed", "preview_changed", "unknown"]
+Reason = Literal[
+    "proposed",
+    "edited",
+    "rules_changed",
+    "facts_changed",
+    "tool_changed",
+    "preview_changed",
+    "earlier_call",
+    "unknown",
+]
+"""Why people are asked about a call."""
+
+Order = Literal["in_turn", "auto", "independent"]
+Chore = Literal["release", "cancel_child"]
 
 
 class Proposal(Frozen):
-    """A call as the model made it, and as the agent understood it."""
+    """A call as it was made, and as the agent understood it."""
 
     id: str
-    wire_id: str
     tool: str
-    raw: str
     arguments: Arguments
-    terms: Terms
+    policy: Policy
+    order: Order
+    wire_id: str | None = None
+    """The id that a model gave the call. Like `raw`, it is None for an outside call."""
+
+    raw: str | None = None
+    reason: str | None = None
+    """An outside agent's own words."""
 
 
 class Decision(Frozen):
     choice: Choice
-    by: Actor
+    by: Voter
     name: str | None = None
     reason: str | None = None
     arguments: Json | None = None
     result: str | None = None
+    standing_for: timedelta | None = None
 
 
 class Delivery(Frozen):
@@ -40,7 +60,7 @@ class Delivery(Frozen):
     recipient: str
     digest: str
     asked_seq: int
-    """The commit that called for the message: an asking or a reminder."""
+    """The commit that called for the message: a request or a reminder."""
 
     shown_seq: int
     """The commit whose state of the call was last put into the message."""
@@ -50,6 +70,17 @@ class Delivery(Frozen):
 
     error: str | None = None
     will_retry: bool = False
+
+
+class Leasing(Frozen):
+    """An event that takes a lease."""
+
+    until: datetime
+    holder: str | None = None
+    nonce: str | None = None
+
+    def lease(self, seq: int) -> Lease:
+        return Lease(seq, self.until, self.holder, self.nonce)
 
 
 class RunStarted(Frozen):
@@ -70,11 +101,11 @@ class MessageReceived(Frozen):
     text: str
     by: str
     id: str | None = None
+    interrupts: Literal[True] | None = None
 
 
-class ModelClaimed(Frozen):
+class ModelClaimed(Leasing):
     type: Literal["model_claimed"] = "model_claimed"
-    until: datetime
 
 
 class ModelMissed(Frozen):
@@ -86,9 +117,10 @@ class ModelMissed(Frozen):
 
 
 class ModelReplied(Frozen):
+    """The reply's calls follow it in the same commit."""
+
     type: Literal["model_replied"] = "model_replied"
     text: str | None = None
-    calls: tuple[Proposal, ...] = ()
     model: str | None = None
     usage: Usage
     provider: str | None = None
@@ -129,37 +161,45 @@ class RunDeleted(Frozen):
     type: Literal["run_deleted"] = "run_deleted"
 
 
+class ParentTold(Frozen):
+    """A sub-agent's run has reported its end to the call that started it."""
+
+    type: Literal["parent_told"] = "parent_told"
+
+
+class CallProposed(Frozen):
+    type: Literal["call_proposed"] = "call_proposed"
+    call: Proposal
+
+
 class CallEvent(Frozen):
     call_id: str
 
 
 class CallRevised(CallEvent):
-    """An approver changed the arguments, or a deploy changed the rules."""
+    """An edit or a check gave the call new arguments, or a new policy."""
 
     type: Literal["call_revised"] = "call_revised"
-    terms: Terms
+    policy: Policy
     arguments: Arguments | None = None
 
 
+class CallOutdated(CallEvent):
+    """A waiting call has to be checked again, after a deploy or on request."""
+
+    type: Literal["call_outdated"] = "call_outdated"
+
+
 class CallHeld(CallEvent):
-    """People will be asked once the worker has computed the preview."""
+    """The call goes back to be checked before people are asked."""
 
     type: Literal["call_held"] = "call_held"
-    occasion: Occasion
-
-
-class PreviewClaimed(CallEvent):
-    type: Literal["preview_claimed"] = "preview_claimed"
-    until: datetime
-
-
-class PreviewLapsed(CallEvent):
-    type: Literal["preview_lapsed"] = "preview_lapsed"
+    reason: Reason
 
 
 class CallAsked(CallEvent):
     type: Literal["call_asked"] = "call_asked"
-    occasion: Occasion
+    reason: Reason
     digest: str
     preview: str | None = None
     expires_at: datetime | None = None
@@ -174,6 +214,12 @@ class CallEscalated(CallEvent):
     after: timedelta
 
 
+class CallContextChanged(CallEvent):
+    """Something happened that approvers should see beside the call, so its messages are updated."""
+
+    type: Literal["call_context_changed"] = "call_context_changed"
+
+
 class CallDecided(CallEvent):
     type: Literal["call_decided"] = "call_decided"
     decision: Decision
@@ -181,12 +227,26 @@ class CallDecided(CallEvent):
 
 class CallApproved(CallEvent):
     type: Literal["call_approved"] = "call_approved"
-    by: Literal["policy", "people", "idempotence"]
+    by: Literal["policy", "people", "standing", "idempotence"]
 
 
-class CallStarted(CallEvent):
+class CallStarted(CallEvent, Leasing):
     type: Literal["call_started"] = "call_started"
+
+
+class CallDetached(CallEvent):
+    """The attempt goes on elsewhere, and its lease now lasts until then."""
+
+    type: Literal["call_detached"] = "call_detached"
     until: datetime
+
+
+class CallDeferred(CallEvent):
+    """The attempt is known never to have begun, so it will be made again."""
+
+    type: Literal["call_deferred"] = "call_deferred"
+    error: Failure
+    retry_at: datetime
 
 
 class CallInterrupted(CallEvent):
@@ -201,6 +261,12 @@ class CallEnded(CallEvent):
     outcome: Outcome
     result: Result
     code: str | None = None
+    attempt: int | None = None
+    """The lease under which this result was reported, if it was."""
+
+    usage: Usage | None = None
+    """A sub-agent's."""
+
     imported: Literal[True] | None = None
     """The call ran elsewhere, and its result came with an imported history."""
 
@@ -211,18 +277,23 @@ class ResultCameLate(CallEvent):
     type: Literal["result_came_late"] = "result_came_late"
     outcome: Outcome
     result: Result
+    attempt: int | None = None
 
 
-class AnnouncementClaimed(CallEvent):
-    type: Literal["announcement_claimed"] = "announcement_claimed"
-    until: datetime
+class NotificationClaimed(CallEvent, Leasing):
+    type: Literal["notification_claimed"] = "notification_claimed"
 
 
-class CallAnnounced(CallEvent):
-    type: Literal["call_announced"] = "call_announced"
+class CallNotified(CallEvent):
+    type: Literal["call_notified"] = "call_notified"
     shown_seq: int
     deliveries: tuple[Delivery, ...] = ()
     retry_at: datetime | None = None
+
+
+class ChoreDone(CallEvent):
+    type: Literal["chore_done"] = "chore_done"
+    chore: Chore
 
 
 Event = (
@@ -238,21 +309,26 @@ Event = (
     | RunCancelled
     | RunResumed
     | RunDeleted
+    | ParentTold
+    | CallProposed
     | CallRevised
+    | CallOutdated
     | CallHeld
-    | PreviewClaimed
-    | PreviewLapsed
     | CallAsked
     | CallReminded
     | CallEscalated
+    | CallContextChanged
     | CallDecided
     | CallApproved
     | CallStarted
+    | CallDetached
+    | CallDeferred
     | CallInterrupted
     | CallEnded
     | ResultCameLate
-    | AnnouncementClaimed
-    | CallAnnounced
+    | NotificationClaimed
+    | CallNotified
+    | ChoreDone
 )
 
 

@@ -1,5 +1,7 @@
 """Bounds on what comes from outside. `docs/limits.md` lists them for users."""
 
+from datetime import timedelta
+
 from sayso.errors import TooLarge
 
 REQUEST_BYTES = 5 * 2**20  # Lambda takes 6 MB, and the gateway's envelope needs the rest.
@@ -16,6 +18,11 @@ CALLS_PER_TURN = 128
 WAITING_MESSAGES = 50
 SECRETS = 1000  # Of one call, and of a whole run: every read of the run looks for each of them.
 NESTING = 32
+APPROVERS = 100  # That one gate's function may find.
+SUB_AGENT_DEPTH = 4
+
+LONGEST_WAIT = timedelta(days=366)
+LONGEST_ATTEMPT = timedelta(minutes=14)  # Lambda stops at 15, and recording takes time.
 
 
 def check_size(what: str, text: str | bytes, limit: int) -> None:

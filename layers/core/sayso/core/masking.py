@@ -21,7 +21,7 @@ def shown_arguments(call: CallState, secrets: Collection[str]) -> Json:
 
     The model picks the secrets, and could otherwise hide a payee by also passing it as a PIN.
     """
-    return call.arguments.shown if call.terms.gated else mask(call.arguments.shown, secrets)
+    return call.arguments.shown if call.policy.gated else mask(call.arguments.shown, secrets)
 
 
 def mask_message(message: Message, secrets: Collection[str]) -> Message:

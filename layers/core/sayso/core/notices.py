@@ -1,4 +1,8 @@
-"""What goes on the bus. A notice only says "look at this run": the stored run says what is due."""
+"""Which step follows which.
+
+Steps never call each other. After each commit, `due_work` reads off the run what is due, and that
+is published. A notice only says "look at this run", so a repeated, late or forged one does nothing.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -10,13 +14,22 @@ from sayso.core.state import News, State
 from sayso.core.values import Frozen, fingerprint
 
 WAKE = "run.wake"
+SWEEP = "sweep"
+
+SUBSCRIPTIONS = {
+    "advance": ("run.ready",),
+    "execute": ("call.approved", "call.proposed", "run.chores"),
+    "notify": ("call.pending", "call.updated"),
+    "wake": (WAKE, SWEEP),
+}
+"""The notices that each function takes. The template's filters say the same."""
 
 
 class Notice(Frozen):
     model_config = ConfigDict(extra="ignore")
 
     type: str
-    run_id: str
+    run_id: str = ""
     call_id: str | None = None
     id: str | None = None
     """The same for every copy of one piece of news, so that a subscriber can drop repeats."""
@@ -30,18 +43,19 @@ class Notice(Frozen):
 
 
 def due_work(run: State, now: datetime) -> list[Notice]:
+    def notice(type: str, call_id: str | None = None) -> Notice:
+        return Notice(type=type, run_id=run.origin.id, call_id=call_id)
+
     if run.deleted:
         return []
-    if run.awaits_model(now):
-        return [Notice(type="run.ready", run_id=run.origin.id)]
-    return [
-        Notice(type=f"call.{call.status}", run_id=run.origin.id, call_id=call.id)
-        for call in run.turn
-        if call.awaits_worker
-    ]
+    work = [notice("run.ready")] if run.awaits_model(now) else []
+    work += [notice("call.proposed", call.id) for call in run.turn if call.awaits_check]
+    work += [notice("call.approved", call.id) for call in run.ready_to_run(now)]
+    work += [notice("run.chores", call.id) for call in run.calls.values() if call.chores]
+    return work + ([notice("run.chores")] if run.owes_parent else [])
 
 
-def due_announcements(run: State, now: datetime) -> list[Notice]:
+def due_notifications(run: State, now: datetime) -> list[Notice]:
     """The latest news of each call whose approvers have yet to hear it."""
     latest = {news.call.id: news for news in run.news if news.call}
     due = [news for news in latest.values() if news.call and notifications.is_due(news.call, now)]

@@ -1,6 +1,6 @@
 """The present of a run, folded from its commits."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
@@ -8,15 +8,16 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from sayso.core import events as e
-from sayso.core.calls.policy import requester_aliases
-from sayso.core.calls.state import CallState, Claim
+from sayso.core.calls import order
+from sayso.core.calls.state import CallState
 from sayso.core.conversation import transcript
 from sayso.core.conversation.exchange import Exchange
+from sayso.core.identity import requester_names
+from sayso.core.lease import Lease
 from sayso.core.values import Failure, Message, Origin, Usage, fork, union
 
 Status = Literal["working", "waiting", "done", "failed", "cancelled"]
-Events = Iterator[e.Event]
-Transition = Callable[["State"], Iterable[e.Event]]
+Transition = Callable[["State"], object]
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 WORKER_DIED = "worker_died"
@@ -55,27 +56,37 @@ class State(Checkpoint):
     deleted: bool = False
     answer: JsonValue = None
     error: Failure | None = None
-    claim: Claim | None = None
+    lease: Lease | None = None
+    """On the next model request."""
+
     retry_at: datetime | None = None
+    has_told_parent: bool = False
 
     calls: dict[str, CallState] = field(default_factory=dict)
     turn: list[CallState] = field(default_factory=list)
-    """The calls of the model's last turn, until every one has a result."""
+    """The calls that were last proposed together, until every one has ended."""
 
-    inbox: list[str] = field(default_factory=list)
+    inbox: list[e.MessageReceived] = field(default_factory=list)
     """User messages that wait for the turn in progress to end."""
 
     transcript: list[Message] = field(default_factory=list)
     news: list[News] = field(default_factory=list)
+    _recorded: list[e.Event] = field(default_factory=list)
     _last_text: str | None = None
     _last_message_seq: int = 0
 
     @classmethod
     def fold(cls, origin: Origin, start: Checkpoint, commits: Iterable[e.Commit]) -> "State":
         state = cls(origin=origin, **vars(start))
-        for commit in commits:
-            state.record(commit.events, commit.at)
+        state.replay(commits)
         return state
+
+    def replay(self, commits: Iterable[e.Commit]) -> None:
+        for commit in commits:
+            self.now = commit.at
+            for event in commit.events:
+                self.record(event)
+            self.close_commit()
 
     def copy(self) -> "State":
         """A state that can take more events and leave this one as it is."""
@@ -93,43 +104,83 @@ class State(Checkpoint):
 
     @property
     def status(self) -> Status:
+        return self.status_given(idle=())
+
+    def status_given(self, idle: Iterable[str]) -> Status:
+        """`idle` names the running calls whose sub-agents wait, which only their runs can tell."""
         if self.ended:
             return self.ended
-        open_calls = [call for call in self.turn if not call.is_settled]
-        return "waiting" if open_calls and all(c.awaits_person for c in open_calls) else "working"
+        stalled = {*order.blocked(self.turn), *idle}
+
+        def waits(call: CallState) -> bool:
+            is_unclaimed = call.status == "approved" and call.policy.runner == "outside"
+            is_stalled = call.id in stalled and call.status != "proposed"
+            return call.awaits_person or is_unclaimed or is_stalled
+
+        open_calls = [call for call in self.turn if not call.has_ended]
+        return "waiting" if open_calls and all(map(waits, open_calls)) else "working"
 
     @property
     def is_busy(self) -> bool:
         """Whether any function has work to do or to finish. A busy run always has a wake-up."""
         return (
             self.deleted
-            or self.status == "working"
-            or any(call.status == "running" for call in self.turn)
-            or any(call.awaits_announcement for call in self.calls.values())
+            or not (self.ended or self.turn)
+            or self.owes_parent
+            or any(call.awaits_check or call.is_in_a_function for call in self.turn)
+            or bool(self.ready_to_run(datetime.max.replace(tzinfo=UTC)))
+            or any(call.has_loose_ends for call in self.calls.values())
         )
+
+    @property
+    def owes_parent(self) -> bool:
+        return bool(self.origin.parent and self.ended and not (self.turn or self.has_told_parent))
 
     def awaits_model(self, now: datetime) -> bool:
         backing_off = self.retry_at is not None and now < self.retry_at
-        return not (self.ended or self.turn or self.claim or backing_off)
+        return not (self.ended or self.turn or self.lease or backing_off)
+
+    def ready(self, now: datetime) -> list[CallState]:
+        """The approved calls whose time has come."""
+        blocked = order.blocked(self.turn)
+        approved = (c for c in self.turn if c.status == "approved" and c.id not in blocked)
+        return [call for call in approved if (call.retry_at or now) <= now]
+
+    def ready_to_run(self, now: datetime) -> list[CallState]:
+        """Those of them that Sayso starts. The rest wait to be claimed."""
+        return [call for call in self.ready(now) if call.policy.runner != "outside"]
 
     def unfinished_messages(self) -> list[Message]:
         """What will follow the transcript once the turn in progress ends, as known so far."""
-        results = [transcript.tool_message(call) for call in self.turn if call.is_settled]
-        return results + [transcript.user_message(text) for text in self.inbox]
+        results = transcript.tool_messages(call for call in self.turn if call.has_ended)
+        return results + [transcript.user_message(message) for message in self.inbox]
 
-    def record(self, events: Iterable[e.Event], at: datetime) -> tuple[e.Event, ...]:
-        """Apply one commit, each event before the next is drawn, and return its events."""
-        self.now = at
-        recorded = []
-        for event in events:
-            recorded.append(event)
-            if isinstance(event, e.CallEvent):
-                self._apply_to_call(event)
-            else:
-                self._apply(event)
-        if recorded:
-            self._finish_commit()
-        return tuple(recorded)
+    def record(self, event: e.Event) -> None:
+        """Add an event to the commit being made, and apply it at once."""
+        self._recorded.append(event)
+        if isinstance(event, e.CallEvent):
+            self._apply_to_call(event)
+        elif isinstance(event, e.CallProposed):
+            self._add_call(event.call)
+        else:
+            self._apply(event)
+
+    @property
+    def has_recorded(self) -> bool:
+        return bool(self._recorded)
+
+    def close_commit(self) -> tuple[e.Event, ...]:
+        """Draw the conclusions that wait for the end of a commit, and return its events."""
+        events, self._recorded = tuple(self._recorded), []
+        self._note_news_of_calls()
+        closed = self._close_turn() if all(call.has_ended for call in self.turn) else []
+        self.seq += 1
+        if self.inbox and not (self.turn or self.lease):
+            self.transcript += self.unfinished_messages()
+            # A message cannot ask again for a call that had not ended when it was written.
+            unforeseen = [call for call in closed if call.changed_seq >= self._last_message_seq]
+            self.inbox, self.exchange = [], Exchange(start=self.seq).remembering(unforeseen)
+        return events
 
     def _apply(self, event: e.Event) -> None:
         match event:
@@ -138,96 +189,106 @@ class State(Checkpoint):
             case e.HistoryImported():
                 self.usage += event.usage
             case e.MessageReceived():
-                self.inbox.append(event.text)
+                self.inbox.append(event)
                 self._last_message_seq = self.seq
                 self._add_requesters(event.by)
                 self._reopen()
             case e.ModelClaimed():
-                self.claim, self.retry_at = Claim(self.seq, event.until), None
+                self.lease, self.retry_at = event.lease(self.seq), None
             case e.ModelMissed():
-                self.claim, self.retry_at, self.error = None, event.retry_at, event.error
+                self.lease, self.retry_at, self.error = None, event.retry_at, event.error
                 self.misses += (event.error.code,)
             case e.ModelReplied():
-                self._open_turn(event)
+                self._add_reply(event)
             case e.AnswerRefused():
-                self.transcript.append(transcript.user_message(event.correction))
+                self.transcript.append(transcript.correction(event.correction))
                 self.exchange = replace(self.exchange, corrections=self.exchange.corrections + 1)
             case e.RunDone():
-                self.ended = "done"
-                self.answer = self._last_text if event.output is None else event.output
-                self.news.append(News(self.seq, "run.done"))
+                self._finish(self._last_text if event.output is None else event.output)
             case e.RunFailed():
-                self.ended, self.error, self.claim = "failed", event.error, None
+                self.ended, self.error, self.lease = "failed", event.error, None
                 self.usage += event.usage or Usage()
                 self.news.append(News(self.seq, "run.failed"))
             case e.RunCancelled():
-                self.ended, self.error, self.claim = "cancelled", None, None
-                for call in self.turn:
-                    call.run_was_cancelled = True
+                self._cancel()
             case e.RunResumed():
                 self.exchange = replace(self.exchange, steps=0, streak=0, corrections=0)
                 self._reopen()
             case e.RunDeleted():
                 self.deleted = True
+            case e.ParentTold():
+                self.has_told_parent = True
 
     def _apply_to_call(self, event: e.CallEvent) -> None:
         call = self.calls.get(event.call_id)
-        if call is None:  # An afterword on an archived call, such as a late result.
+        if call is None:  # It was archived, and this is something like a late result.
             return
         call.apply(event, self.seq, self.now)
         match event:
-            case e.CallRevised():
-                self._add_secrets(call)
-            case e.CallApproved(by="policy") if call.terms.gated:
+            case e.CallRevised(arguments=arguments) if arguments:
+                self.secrets = union(self.secrets, arguments.secrets)
+            case e.CallApproved(by="policy") if call.policy.gated:
                 unasked = (*self.exchange.unasked_tools, call.tool)
                 self.exchange = replace(self.exchange, unasked_tools=unasked)
+            case e.CallEnded(usage=usage) if usage:
+                self.usage += usage
 
-    def _open_turn(self, reply: e.ModelReplied) -> None:
-        claimed = self.claim.seq if self.claim else self.seq
-        self.turn = [
-            CallState(call, claimed, self.requesters, call.arguments, call.terms, self.seq)
-            for call in reply.calls
-        ]
-        for call in self.turn:
-            self.calls[call.id] = call
-            self._add_secrets(call)
-        self.claim, self.error, self.misses = None, None, ()
+    def _add_reply(self, reply: e.ModelReplied) -> None:
+        self.lease, self.error, self.misses = None, None, ()
         self.turns += 1
         self.usage += reply.usage
         self.exchange = replace(self.exchange, steps=self.exchange.steps + 1)
         self.transcript.append(transcript.assistant_message(reply))
         self._last_text = reply.text
 
-    def _finish_commit(self) -> None:
+    def _add_call(self, proposal: e.Proposal) -> None:
+        call = self.calls[proposal.id] = CallState(
+            proposal=proposal,
+            requesters=self.requesters,
+            proposer=self.origin.proposer,
+            arguments=proposal.arguments,
+            policy=proposal.policy,
+            changed_seq=self.seq,
+            moved_at=self.now,
+            ledger_keys=tuple(proposal.policy.ledger_keys),
+        )
+        self.turn.append(call)
+        if proposal.arguments.secrets:
+            self.secrets = union(self.secrets, proposal.arguments.secrets)
+        if proposal.wire_id is not None:
+            self.transcript[-1] = transcript.with_call(self.transcript[-1], proposal)
+
+    def _note_news_of_calls(self) -> None:
         for call in self.turn:
-            is_news = call.terms.gated and call.status != "proposed" and not call.ran_elsewhere
-            if is_news and call.changed == self.seq:
-                summons = call.summoned == self.seq
-                kind = "call.pending" if summons else "call.updated"
+            is_followed = call.policy.gated or call.policy.runner == "outside"
+            is_news = call.changed_seq == self.seq and call.status != "proposed"
+            if is_followed and is_news and not call.ran_elsewhere:
+                kind = "call.pending" if call.asked_seq == self.seq else "call.updated"
                 self.news.append(News(self.seq, kind, call, call.status))
-        closed = self._close_turn() if all(call.is_settled for call in self.turn) else []
-        self.seq += 1
-        if self.inbox and not (self.turn or self.claim):
-            self.transcript += self.unfinished_messages()
-            # A message cannot ask again for a call that had not ended when it was written.
-            unforeseen = [call for call in closed if call.changed >= self._last_message_seq]
-            self.inbox, self.exchange = [], Exchange(start=self.seq).remembering(unforeseen)
 
     def _close_turn(self) -> list[CallState]:
         closed, self.turn = self.turn, []
         if closed:
-            self.transcript += [transcript.tool_message(call) for call in closed]
+            self.transcript += transcript.tool_messages(closed)
             self.exchange = self.exchange.after_turn(closed)
+            if self.origin.proposer and not self.ended:  # There is no model to go back to.
+                self._finish(None)
         return closed
+
+    def _finish(self, answer: JsonValue) -> None:
+        self.ended, self.answer = "done", answer
+        self.news.append(News(self.seq, "run.done"))
+
+    def _cancel(self) -> None:
+        self.ended, self.error, self.lease = "cancelled", None, None
+        for call in self.turn:
+            call.run_was_cancelled |= not call.has_ended
 
     def _reopen(self) -> None:
         if self.ended:
             self.ended, self.answer, self.error = None, None, None
             self.misses, self.retry_at = (), None
 
-    def _add_requesters(self, *identities: str) -> None:
-        known_as = [alias for identity in identities for alias in requester_aliases(identity)]
-        self.requesters = union(self.requesters, known_as)
-
-    def _add_secrets(self, call: CallState) -> None:
-        self.secrets = union(self.secrets, call.arguments.secrets)
+    def _add_requesters(self, *subjects: str) -> None:
+        names = [name for subject in subjects for name in requester_names(subject)]
+        self.requesters = union(self.requesters, names)

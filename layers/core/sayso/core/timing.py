@@ -3,9 +3,6 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-GRACE = timedelta(seconds=5)
-"""How long a claim outlives its work's timeout, so that the holder can still record."""
-
 _LONGEST_PAUSE = 15
 
 

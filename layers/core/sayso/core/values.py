@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -100,6 +101,16 @@ class Result(Frozen):
     blob: str | None = None
 
 
+class Parent(Frozen):
+    """The call that started a sub-agent's run."""
+
+    run_id: str
+    incarnation: str
+    call_id: str
+    exchange: str
+    """Names the user's message at the root, whose `max_unasked` all its sub-agents share."""
+
+
 class Origin(Frozen):
     """What is fixed when a run starts."""
 
@@ -113,5 +124,23 @@ class Origin(Frozen):
     request: str
     """A fingerprint of the request, which tells a repeat of it from another use of the id."""
 
+    started_at: datetime
+    proposer: str | None = None
+    """The IAM caller who proposed the run's one call. Such a run has no conversation."""
+
+    parent: Parent | None = None
+    is_scripted: bool | None = None
+    """Whether a script stands in for the model. None if that was not recorded."""
+
+    def call_id(self, seq: int, index: int) -> str:
+        """An id that no other run has, and that says at which commit to look for its call."""
+        return f"call_{seq}_{fingerprint(self.incarnation, seq, index)[:10]}"
+
     def idempotency_key(self, call_id: str) -> str:
         return fingerprint(self.incarnation, call_id)
+
+
+def seq_of(call_id: str) -> int | None:
+    """The commit that `Origin.call_id` was given, or None if this is no call's id."""
+    seq = call_id.removeprefix("call_").partition("_")[0]
+    return int(seq) if seq.isascii() and seq.isdigit() else None

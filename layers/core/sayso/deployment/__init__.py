@@ -1,13 +1,14 @@
 """Where Sayso runs: what AWS and a laptop each provide, and all of it put together."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
 from typing import Literal, NamedTuple, Protocol
 
 from sayso.deployment.settings import Settings
 from sayso.steps.engine import Engine
-from sayso.storage.ports import Bus, Clock, Store
+from sayso.steps.ports import Worker
+from sayso.storage.ports import Bus, Clock, InParallel, Store, one_by_one
 
 SecretName = Literal[
     "OPENAI_API_KEY",
@@ -38,6 +39,9 @@ class Backend:
     pace: timedelta
     secret: Callable[[SecretName], str | None]
     mailer: Callable[[], Mailer]
+    _: KW_ONLY
+    worker: Worker | None = None
+    in_parallel: InParallel = one_by_one
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sayso.core.validation import invalid_fields
 from sayso.core.values import Frozen
@@ -28,9 +28,14 @@ class Settings(Frozen):
     backend: Annotated[Literal["aws", "local"], AnyCase] = "aws"
     agents: Path = Path("/opt/python/agents.py")
     state: Path = Path(".sayso")
+    deploy: str = ""
+    """The version of the agents. The template gives their layer's ARN."""
+
     public_url: str | None = None
 
-    base_url: str | None = Field(None, alias="OPENAI_BASE_URL")
+    base_url: str | None = Field(
+        None, validation_alias=AliasChoices("SAYSO_BASE_URL", "OPENAI_BASE_URL")
+    )
     model: str | None = None
     model_api: Annotated[Literal["chat", "responses"], AnyCase] | None = None
     model_timeout: Seconds = 120

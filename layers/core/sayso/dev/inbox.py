@@ -14,8 +14,8 @@ from urllib.parse import unquote
 from sayso.channels.links import INBOX, review_path
 from sayso.channels.summary import Summary, summarize
 from sayso.core.calls import decisions
-from sayso.core.calls.policy import Actor
 from sayso.core.calls.state import CallState
+from sayso.core.identity import Identity
 from sayso.dev.gateway import Answer
 from sayso.dev.stack import LocalStack
 from sayso.errors import NotFound, SaysoError
@@ -145,17 +145,17 @@ def _requests(stack: LocalStack, run: Run) -> Iterator[_Request]:
         failures = [
             f"Not sent to {delivery.recipient} ({delivery.channel}): {delivery.error}"
             for delivery in call.deliveries.values()
-            if delivery.error and delivery.asked_seq == call.summoned
+            if delivery.error and delivery.asked_seq == call.asked_seq
         ]
         yield _Request(summarize(run.state, call, now), links, failures)
 
 
-def _reviewers(call: CallState) -> Iterator[tuple[str, Actor]]:
+def _reviewers(call: CallState) -> Iterator[tuple[str, Identity]]:
     """On their own machine a developer may be anyone, as with the principal's header."""
-    if call.panel.admits_deployment:
-        yield "Review", Actor(channel="api", id="local")
-    for person in call.panel.people:
-        yield f"Review as {person.name}", person.actor
+    if call.approvals.asks_deployment:
+        yield "Review", Identity(provider="api", subject="local")
+    for person in call.approvals.people:
+        yield f"Review as {person.name}", person.identities[0]
 
 
 def _mail_page(stack: LocalStack, name: str) -> Reply:

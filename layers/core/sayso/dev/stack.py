@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING
 
 from sayso.backends.local.backend import local_backend
 from sayso.core import timers
-from sayso.core.calls import attempts
+from sayso.core.calls import requests
+from sayso.core.lease import GRACE
 from sayso.core.notices import Notice, due_work
-from sayso.core.state import Events, State
-from sayso.core.timing import GRACE
+from sayso.core.state import State
 from sayso.core.values import Failure
 from sayso.deployment.settings import Settings
 from sayso.dev.gateway import Answer, forward
-from sayso.dev.workers import WorkerClock, Workers
+from sayso.dev.workers import WorkerClock, Workers, with_timely_inspections
 from sayso.errors import Unavailable
 from sayso.runtime.handlers import Handlers, as_event
 from sayso.steps.ports import Models
+from sayso.steps.sweep import sweep
 from sayso.storage import keys
 from sayso.storage.blobs import keys_under
 from sayso.storage.heads import Run
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from sayso.agent.agent import Agent
 
 _SECONDS_BETWEEN_LOOKS = 0.2
-_DO_THE_WORK = ("advance", "worker")
+_DO_THE_WORK = ("advance", "execute")
 _STILL_RUNNING = Failure(
     code="tool_timeout", message="The tool timed out and may still be running, so it was not rerun."
 )
@@ -44,27 +45,22 @@ class LocalStack:
         # Absolute, because a tool may change the working directory.
         self.settings = settings.model_copy(update={"state": settings.state.absolute()})
         self.backend = local_backend(self.settings, environ, WorkerClock())
-        self.handlers = Handlers(self.settings, self.backend, agents=agents, models=models)
+        self.handlers = Handlers(
+            self.settings, self.backend, agents=agents, models=models, deploy=deploy
+        )
         self.workers = Workers(self._invoke, self.backend.bus)
-        self._deploy = deploy
         self.engine = self.handlers.engine
+        self.engine.worker = with_timely_inspections(self.engine.worker, self.engine.clock)
         self.on_fault: Callable[[BaseException], None] = lambda _error: None
         """Told when a function fails in a way that will not pass by itself."""
-
-    @property
-    def deploy(self) -> str:
-        """A hash of the agents' source, which changes when `sayso dev` loads it again."""
-        return self._deploy()
 
     def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Answer:
         return forward(self.handlers, method, target, headers, body)
 
     def is_scripted(self, agent: str) -> bool:
         """Whether a script would play this agent's model."""
-        from sayso.models.endpoint import is_scripted
-
         agents = self.engine.agents()
-        return agent in agents and is_scripted(agents[agent], self.settings)
+        return agent in agents and self.engine.is_scripted(agents[agent])
 
     def runs(self) -> Iterator[Run]:
         """Every run that can be read."""
@@ -72,8 +68,9 @@ class LocalStack:
         return (run for id in ids if (run := readable(self.engine, id)))
 
     def pick_up(self) -> None:
-        """Arm a wake-up for each run that is not at rest, in case its own was lost."""
+        """Follow a change of the agents, and wake each run in case its own wake-up was lost."""
         engine = self.engine
+        sweep(engine)
         for run in self.runs():
             now = engine.clock.now()
             if due := timers.next_wake(run.state, now, engine.timing):
@@ -106,14 +103,14 @@ class LocalStack:
     def _may_start(self, notice: Notice) -> bool:
         if not (run := self.engine.runs.find(notice.run_id)):
             return False
-        if notice.call_id:
+        if notice.type == "call.approved":
             run = self.engine.runs.commit(run, partial(self._forgo_rerun, notice)).run
         return notice in due_work(run.state, self.engine.clock.now())
 
-    def _forgo_rerun(self, notice: Notice, state: State) -> Events:
+    def _forgo_rerun(self, notice: Notice, state: State) -> None:
         """A timed-out tool's thread may still be running, so ask a person before another try."""
         call = state.calls.get(notice.call_id or "")
         if call and call.status == "approved" and call.reruns:
             has_timed_out = call.error is not None and call.error.code == _STILL_RUNNING.code
             if has_timed_out or self.workers.is_in_tool(notice):
-                yield from attempts.stand_down(state, call, "failed", _STILL_RUNNING)
+                requests.abandon(state, call, "failed", _STILL_RUNNING)

@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
+from queue import Empty, SimpleQueue
 from threading import Condition, Event, Thread, current_thread
 from typing import NamedTuple
 
 from sayso.backends.clock import SystemClock
 from sayso.backends.local.bus import LocalBus, WakeUp
-from sayso.core.notices import WAKE, Notice
-from sayso.runtime.handlers import SUBSCRIPTIONS
+from sayso.core.notices import SUBSCRIPTIONS, WAKE, Notice
+from sayso.steps.ports import Worker
+from sayso.storage.ports import Clock
+from sayso.tools.jobs import Job, Report
 
 _THREADS_PER_FUNCTION = 32
 _SECONDS_BETWEEN_POLLS = 0.1
@@ -55,6 +58,22 @@ class WorkerClock(SystemClock):
                 yield
         finally:
             worker.is_in_tool = worker.has_timed_out = False
+
+
+def with_timely_inspections(worker: Worker, clock: Clock) -> Worker:
+    """A preview that hangs is left behind in its thread, which is safe since it only reads."""
+
+    def work(job: Job) -> Report:
+        if job.action == "run":
+            return worker(job)
+        reports: SimpleQueue[Report] = SimpleQueue()
+        Thread(target=lambda: reports.put(worker(job)), daemon=True).start()
+        try:
+            return reports.get(timeout=max(0, (job.until - clock.now()).total_seconds()))
+        except Empty:
+            return Report(outcome="lost")
+
+    return work
 
 
 class Workers:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
-from sayso.core.calls.policy import Person
+from sayso.core.identity import API, Person
 from sayso.deployment import Deployment
 from sayso.errors import SaysoError
 from sayso.steps.ports import DeliveryError, ModelError
@@ -94,21 +94,21 @@ def _people(deployment: Deployment) -> _Results:
 
 def _reach(deployment: Deployment, person: Person) -> tuple[Verdict, str]:
     settings, backend = deployment.settings, deployment.backend
-    remedies = []
-    if person.slack:
+    remedies, email = [], person.subject("email")
+    if person.subject("slack"):
         if backend.secret("SLACK_BOT_TOKEN"):
             return "ok", "is asked in Slack."
         remedies.append("set SLACK_BOT_TOKEN")
-    if person.email:
+    if email:
         if not isinstance(backend.mailer(), _CheckedMailer):
             return "ok", "is asked by mail, in the state folder's outbox."
         if settings.sender_email:
-            return "note", f"is asked by mail. While SES is in its sandbox, verify {person.email}."
-        if person.email.casefold() in map(str.casefold, settings.approver_emails[:1]):
+            return "note", f"is asked by mail. While SES is in its sandbox, verify {email}."
+        if email.casefold() in map(str.casefold, settings.approver_emails[:1]):
             return "ok", "is asked by mail."
         remedies.append("set SAYSO_SENDER_EMAIL")
     remedy = f"To reach them, {' or '.join(remedies) or 'give an email or a Slack id'}."
-    if person.principal:
+    if person.subject(API):
         return "note", f"gets no message, and has to look with `sayso pending`. {remedy}"
     return "fault", f"gets no message, and so can never decide. {remedy}"
 

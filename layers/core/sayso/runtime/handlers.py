@@ -1,4 +1,4 @@
-"""The six functions of a deployment. They take Lambda's events, on AWS and locally alike."""
+"""Sayso's own functions. They take Lambda's events, on AWS and locally alike."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -7,28 +7,22 @@ from datetime import timedelta
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
-from sayso.core.notices import WAKE, Notice
+from sayso.core.identity import Voter
+from sayso.core.notices import SUBSCRIPTIONS, Notice
 from sayso.core.timing import Timing
 from sayso.deployment import Backend, Deployment
 from sayso.deployment.settings import Settings
 from sayso.errors import NotFound
 from sayso.steps.engine import Engine
-from sayso.steps.ports import Channel, Models
+from sayso.steps.ports import Channel, Models, Worker
 from sayso.storage.runs import Observer
 
 if TYPE_CHECKING:
     from sayso.agent.agent import Agent
     from sayso.http.app import App
+    from sayso.tools.jobs import Job, Report
 
 Event = Mapping[str, Any]
-
-SUBSCRIPTIONS = {
-    "advance": ("run.ready",),
-    "worker": ("call.approved", "call.proposed"),
-    "notify": ("call.pending", "call.updated"),
-    "wake": (WAKE,),
-}
-"""The notices that wake each function. The template's filters say the same."""
 
 
 class Handlers:
@@ -41,7 +35,10 @@ class Handlers:
         observer: Observer = lambda _state, _commit: None,
         agents: Callable[[], Mapping[str, "Agent"]] | None = None,
         models: Callable[[], Models] | None = None,
+        worker: Worker | None = None,
+        deploy: Callable[[], str] | None = None,
     ) -> None:
+        """Without a `worker`, here or in the back end, tools run in this process."""
         timing = Timing(
             pace=backend.pace,
             model_timeout=timedelta(seconds=settings.model_timeout),
@@ -55,7 +52,12 @@ class Handlers:
             agents=agents or cache(self._load_agents),
             models=models or cache(self._connect_models),
             channels=self._open_channels,
+            worker=worker or backend.worker or self._work_here,
             observer=observer,
+            is_listed=self._is_listed,
+            is_scripted=self._is_scripted,
+            in_parallel=backend.in_parallel,
+            deploy=deploy or (lambda: settings.deploy),
         )
         self.deployment = Deployment(settings, backend, self.engine)
 
@@ -79,20 +81,29 @@ class Handlers:
         run = advance(self.engine, run_id_for(self.deployment, event))
         return run_view(self.engine, run).model_dump(mode="json")
 
-    def worker(self, event: Event) -> None:
-        from sayso.steps.execute import execute
-
-        self._each(event, "worker", lambda n: execute(self.engine, n.run_id, n.call_id or ""))
+    def execute(self, event: Event) -> None:
+        self._each(event, "execute", self._execute)
 
     def notify(self, event: Event) -> None:
-        from sayso.steps.notify import announce
+        from sayso.steps.notify import notify
 
-        self._each(event, "notify", lambda notice: announce(self.engine, notice.run_id))
+        self._each(event, "notify", lambda notice: notify(self.engine, notice.run_id))
 
     def wake(self, event: Event) -> None:
+        from sayso.steps.sweep import sweep
         from sayso.steps.wake import wake
 
-        self._each(event, "wake", lambda notice: wake(self.engine, notice.run_id))
+        engine = self.engine
+        self._each(event, "wake", lambda n: wake(engine, n.run_id) if n.run_id else sweep(engine))
+
+    def _execute(self, notice: Notice) -> None:
+        from sayso.steps.chores import do_chores
+        from sayso.steps.execute import execute
+
+        if notice.type == "run.chores":
+            do_chores(self.engine, notice.run_id, notice.call_id)
+        else:
+            execute(self.engine, notice.run_id, notice.call_id or "")
 
     def _each(self, event: Event, function: str, step: Callable[[Notice], object]) -> None:
         for notice in _notices(event):
@@ -124,6 +135,21 @@ class Handlers:
 
         return OpenAIModels(self.deployment.settings, self.deployment.backend.secret)
 
+    def _work_here(self, job: "Job") -> "Report":
+        from sayso.agent.worker import Worker, show_fault
+
+        return Worker(self.engine.agents, on_fault=show_fault)(job)
+
+    def _is_listed(self, voter: Voter) -> bool:
+        from sayso.channels.audience import is_listed
+
+        return is_listed(self.deployment.settings, voter)
+
+    def _is_scripted(self, agent: "Agent") -> bool:
+        from sayso.models.endpoint import is_scripted
+
+        return is_scripted(agent, self.deployment.settings)
+
     def _open_channels(self) -> Sequence[Channel]:
         from sayso.channels import configured
 
@@ -133,7 +159,11 @@ class Handlers:
 def as_event(notice: Notice) -> dict[str, Any]:
     """A notice as Lambda delivers it: a wake-up from SQS, and any other from SNS."""
     body = notice.to_json()
-    return {"Records": [{"body": body} if notice.type == WAKE else {"Sns": {"Message": body}}]}
+    return {
+        "Records": [
+            {"body": body} if notice.type in SUBSCRIPTIONS["wake"] else {"Sns": {"Message": body}}
+        ]
+    }
 
 
 def _notices(event: Event) -> Iterator[Notice]:

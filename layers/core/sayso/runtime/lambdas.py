@@ -3,6 +3,7 @@
 import gc
 import os
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,19 +19,15 @@ _COLD_GC_THRESHOLD, _WARM_GC_THRESHOLD = 1_000_000, 50_000
 _LAZY_PACKAGES = ("aws_lambda_powertools", "openai")
 
 
-class EntryPoint:
-    """One function's container. `function` names a method of `Handlers`."""
-
+class _Container(ABC):
     def __init__(self, function: str) -> None:
         _make_imports_cheaper()
         from sayso.deployment.settings import Settings
-        from sayso.runtime.handlers import Handlers
         from sayso.runtime.telemetry import Telemetry
 
-        settings = Settings.of({**_agents_layer(), **os.environ})
+        self._settings = Settings.of({**_agents_layer(), **os.environ})
         self._function = function
         self._telemetry = Telemetry(stack=os.environ.get("SAYSO_STACK") or "local")
-        self.handlers = Handlers(settings, _backend(settings, os.environ), self._telemetry.observe)
 
     def __call__(self, event: Mapping[str, Any], context: object) -> object:
         try:
@@ -39,12 +36,41 @@ class EntryPoint:
         finally:
             _settle_in()
 
+    @abstractmethod
+    def _answer(self, event: Mapping[str, Any]) -> object: ...
+
+
+class EntryPoint(_Container):
+    """One of Sayso's own functions. `function` names a method of `Handlers`."""
+
+    def __init__(self, function: str) -> None:
+        super().__init__(function)
+        from sayso.runtime.handlers import Handlers
+
+        backend = _backend(self._settings, os.environ)
+        self.handlers = Handlers(self._settings, backend, self._telemetry.observe)
+
     def _answer(self, event: Mapping[str, Any]) -> object:
         if event.get("checkup") is True:  # From `sayso doctor`, in a direct invocation.
             from sayso.runtime.doctor import examine
 
             return [f._asdict() for f in examine(self.handlers.deployment, self._function)]
         return getattr(self.handlers, self._function)(event)
+
+
+class WorkerEntryPoint(_Container):
+    """The tools' function."""
+
+    def __init__(self) -> None:
+        super().__init__("worker")
+        from sayso.backends.clock import SystemClock
+        from sayso.runtime.worker import WorkerHandler
+
+        clock = SystemClock(exit_on_timeout="AWS_LAMBDA_RUNTIME_API" in os.environ)
+        self._handler = WorkerHandler(self._settings.agents, clock)
+
+    def _answer(self, event: Mapping[str, Any]) -> object:
+        return self._handler(event)
 
 
 def _make_imports_cheaper() -> None:

@@ -78,15 +78,15 @@ def _measures(run: State, event: e.Event) -> Iterator[tuple[str, MetricUnit, flo
             yield "Tokens", MetricUnit.Count, event.usage.total_tokens
         case e.RunFailed():
             yield "FailedRuns", MetricUnit.Count, 1
-        case e.CallAsked(occasion="unknown"):
+        case e.CallAsked(reason="unknown"):
             yield "UnknownOutcomes", MetricUnit.Count, 1
         case e.CallAsked():
             yield "PendingCalls", MetricUnit.Count, 1
         case e.CallDecided():
-            askings = run.calls[event.call_id].askings
-            asked_at = next(asking.at for asking in reversed(askings) if asking.decisions)
+            requests = run.calls[event.call_id].requests
+            asked_at = next(each.at for each in reversed(requests) if each.decisions)
             yield "TimeToDecision", MetricUnit.Seconds, (run.now - asked_at).total_seconds()
         case e.ResultCameLate():
             yield "LateResults", MetricUnit.Count, 1
-        case e.CallAnnounced() if failed := sum(1 for d in event.deliveries if d.error):
+        case e.CallNotified() if failed := sum(1 for d in event.deliveries if d.error):
             yield "FailedDeliveries", MetricUnit.Count, failed

@@ -3,14 +3,15 @@
 from datetime import datetime
 from typing import Literal
 
-from sayso.core.events import Choice, Outcome
+from sayso.core.calls.lifecycle import Outcome
+from sayso.core.calls.policy import Choice
 from sayso.core.values import Json
 from sayso.schema.views import View
 
 AuditEvent = (
     Literal["run_started", "message", "run_done", "run_failed", "run_cancelled", "run_resumed"]
     | Literal["proposed", "asked", "delivered", "undelivered", "reminded", "escalated", "decided"]
-    | Literal["approved", "started", "interrupted", "late_result", "unreadable"]
+    | Literal["approved", "started", "deferred", "interrupted", "late_result", "unreadable"]
     | Outcome
 )
 

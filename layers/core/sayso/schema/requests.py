@@ -5,15 +5,17 @@ from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    Field,
     GetPydanticSchema,
     JsonValue,
+    StrictBool,
     StringConstraints,
     model_validator,
 )
 from pydantic_core import PydanticCustomError, core_schema, to_json
 
 from sayso.core import limits
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
 from sayso.core.values import Frozen, Json
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"
@@ -21,6 +23,7 @@ PRINCIPAL_HEADER = "x-sayso-principal"
 """Stands in for the IAM caller on a local deployment, and only there."""
 
 _END_OF_TIME_MS = 16**11
+_LONGEST_SECONDS = limits.LONGEST_WAIT.total_seconds()
 
 
 def _expecting(what: str) -> GetPydanticSchema:
@@ -69,6 +72,9 @@ class SendMessage(Frozen):
     id: Id | None = None
     """Makes the request safe to repeat."""
 
+    interrupt: StrictBool = False
+    """Withdraws the calls that have not started, so that the message goes to the model."""
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         limits.check_size("message", self.message, limits.MESSAGE_BYTES)
@@ -87,7 +93,13 @@ class Decide(Frozen):
     """With `respond`: what the model gets as the call's result."""
 
     digest: Name | None = None
-    """The asking that this answers. It may be left out only for the first."""
+    """The request that this answers. It may be left out only for the first."""
+
+    standing_for: Annotated[float, Field(gt=0, le=_LONGEST_SECONDS, strict=True)] | None = None
+    """With `approve`: for how many seconds the yes also covers calls like this one."""
+
+    on_behalf_of: Name | None = None
+    """For a REQUESTER gate: the app's user, whose decision this is."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -95,9 +107,55 @@ class Decide(Frozen):
         for field, choice in (("arguments", "edit"), ("result", "respond")):
             if (getattr(self, field) is not None) != (self.decision == choice):
                 raise _problem(f"`{field}` goes with the decision `{choice}`, always and only")
+        if self.standing_for and self.decision != "approve":
+            raise _problem("`standing_for` goes only with the decision `approve`")
         limits.check_size("reason", self.reason or "", limits.REASON_BYTES)
         _check_json("arguments", self.arguments, limits.ARGUMENTS_BYTES)
         _check_json("result", self.result, limits.MESSAGE_BYTES)
+        return self
+
+
+class ProposeCall(Frozen):
+    agent: Name
+    tool: Name
+    arguments: Json
+    id: Id
+    """Makes the request safe to repeat. It becomes the id of the call's run."""
+
+    requester: Name | None = None
+    context: Json | None = None
+    reason: str | None = None
+    """Why the call is wanted. Approvers see it as the agent's words."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        limits.check_size("reason", self.reason or "", limits.REASON_BYTES)
+        _check_json("arguments", self.arguments, limits.ARGUMENTS_BYTES)
+        _check_json("context", self.context, limits.CONTEXT_BYTES)
+        return self
+
+
+class ClaimCall(Frozen):
+    run_id: Id
+    call_id: Id
+    id: Id
+    """Makes the request safe to repeat. Every process that might run the call needs its own."""
+
+
+class ReportResult(Frozen):
+    token: Annotated[str, StringConstraints(max_length=512)]
+    result: JsonValue = None
+    error: Text | None = None
+    """The call failed and changed nothing. The model gets this text."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        has_result = self.result is not None or (
+            "result" in self.model_fields_set and not self.error
+        )
+        if has_result == (self.error is not None):
+            raise _problem("give either `result` or `error`")
+        _check_json("result", self.result, limits.REQUEST_BYTES)
         return self
 
 

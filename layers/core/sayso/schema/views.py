@@ -1,11 +1,14 @@
 """The replies of the HTTP API. They share no shape with the stored format."""
 
 from datetime import datetime
+from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import ConfigDict, Field, JsonValue
 
-from sayso.core.events import Choice, Outcome
+from sayso.core.calls.lifecycle import Outcome
+from sayso.core.calls.policy import Choice
+from sayso.core.events import Reason
 from sayso.core.state import Status
 from sayso.core.values import Frozen, Json
 
@@ -36,6 +39,14 @@ class DecisionView(View):
     digest: str
     reason: str | None
     arguments: Json | None
+    previous_arguments: Json | None = None
+    """For an edit: what it replaced."""
+
+    is_void: bool = False
+    """A yes that no longer counts, because the call or its approvers have changed."""
+
+    relayed_by: str | None = None
+    standing_for: float | None = None
 
 
 class DeliveryView(View):
@@ -45,9 +56,37 @@ class DeliveryView(View):
     error: str | None
 
 
-class Approvals(View):
+class GateView(View):
+    audience: Literal["deployment", "named", "requester"]
     given: int
     needed: int
+    approved_by: list[str]
+    missing: list[str]
+    """The named approvers from whom the rest can come."""
+
+    standing_id: str | None
+    """The standing approval that meets this gate."""
+
+    problem: str | None
+    """Why its approvers could not be found."""
+
+
+class Approvals(View):
+    """Summed over the call's gates."""
+
+    given: int
+    needed: int
+    gates: list[GateView] = Field(default_factory=list)
+
+
+class TotalView(View):
+    """A `Limit`, as it stood when the call was last checked."""
+
+    scope: str | None
+    limit: Decimal
+    per_seconds: float
+    so_far: Decimal | None
+    amount: Decimal | None
 
 
 class CallView(View):
@@ -64,12 +103,33 @@ class CallView(View):
     expires_at: datetime | None
     approvals: Approvals | None
     choices: list[Choice]
-    """The decisions that the call can take now."""
+    """The decisions that the caller can make now."""
 
     decisions: list[DecisionView]
     deliveries: list[DeliveryView]
+    requester: str | None = None
+    reason: str | None = None
+    """An outside agent's own words."""
+
+    asked_because: Reason | None = None
+    totals: list[TotalView] = Field(default_factory=list)
+    standing_up_to: float | None = None
+    """The most that the caller can give as `standing_for`."""
+
+    waits_for: list[str] = Field(default_factory=list)
+    """The earlier calls of its turn that have to end before it can start."""
+
+    is_external: bool = False
+    child_run_id: str | None = None
+    too_late: str | None = None
+    """In the reply to a decision that was not stored, because others had already made it."""
+
     cut: list[str] = Field(default_factory=list)
     """The fields that were shortened, so that the reply would fit."""
+
+    @property
+    def is_claimable(self) -> bool:
+        return self.is_external and self.status == "approved" and not self.waits_for
 
     @property
     def is_partial(self) -> bool:
@@ -85,6 +145,8 @@ class RunSummary(View):
     error: FailureView | None
     usage: UsageView
     updated_at: datetime
+    started_at: datetime | None = None
+    parent_run_id: str | None = None
 
 
 class RunView(RunSummary):
@@ -110,6 +172,40 @@ class CallPage(View):
 
 class MessagePage(View):
     messages: list[dict[str, Any]]
+    next: str | None
+
+
+class ClaimView(View):
+    token: str
+    """For `POST /results`. Nobody else is ever shown it."""
+
+    arguments: Json
+    """As they were approved or edited, secrets included."""
+
+    idempotency_key: str
+    approved_by: list[str]
+    expires_at: datetime
+    """With no result by then, the call's outcome is unknown."""
+
+
+class StandingView(View):
+    id: str
+    agent: str
+    tool: str
+    scope: str | None
+    """The value of the gate's `by` that it covers."""
+
+    requester: str
+    given_by: list[str]
+    expires_at: datetime
+    uses_left: int
+    run_id: str
+    call_id: str
+    """The call whose approval gave it."""
+
+
+class StandingPage(View):
+    standing: list[StandingView]
     next: str | None
 
 

@@ -1,5 +1,16 @@
-"""The steps of a run, each a short script of I/O around the pure transitions in `sayso.run`.
+"""Each step is a short script of I/O around the pure transitions in `sayso.core`.
 
-Every write goes through the one commit loop in `runs`. All that the engine needs of the outside
-world is in `ports`, so the same code runs on AWS, on a laptop and in the fault simulation.
+    start, propose   open a run; turn a model's or an outside agent's words into calls
+    advance          ask the model once
+    decide           store a person's decision
+    check            put a call before today's gates and facts, and start it if it may start
+    execute          have the worker run a call, and record how it went
+    outside          hand out claims, and take results from elsewhere
+    subagents        start a child's run, and carry its answer back
+    notify           tell approvers
+    manage           send, cancel, resume, delete
+    wake, sweep      fire timers, repeat what was lost, and follow deploys
+
+`core.notices` says which follows which. All that they need of the world is in `ports`, so the same
+code runs on AWS, on a laptop and in the fault simulation.
 """

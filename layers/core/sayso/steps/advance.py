@@ -1,19 +1,20 @@
 """One model turn: claim it, ask the model, record the reply."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
+from functools import partial
 
 from sayso.agent.agent import Agent
 from sayso.core import limits
 from sayso.core.conversation import turns
 from sayso.core.conversation.window import window
-from sayso.core.state import Events, State, Transition
-from sayso.core.timing import GRACE
+from sayso.core.lease import Lease, is_held
+from sayso.core.state import Transition
 from sayso.core.values import Failure
 from sayso.errors import BadRequest, SetupError, Unavailable, Unreadable
 from sayso.steps.engine import Engine
 from sayso.steps.ports import ModelError, ModelReply
-from sayso.steps.propose import assess
+from sayso.steps.propose import turn_for
 from sayso.storage.heads import Run
 
 _QUICK_PAUSES = (timedelta(seconds=0.5), timedelta(seconds=1), timedelta(seconds=2))
@@ -23,55 +24,67 @@ def advance(engine: Engine, run_id: str) -> Run:
     run = engine.runs.load(run_id)
     if not run.state.awaits_model(engine.clock.now()):
         return run
+    if run.origin.parent and not run.state.turns and not _is_wanted(engine, run):
+        return run
     try:
-        agent = engine.agent(run.origin.agent)
-        engine.models()  # Its imports are slow, and must not use up the claim.
+        agent = _agent_for(engine, run)
+        engine.models()  # Its imports are slow, and must not use up the lease.
         if (head := engine.runs.archive.compact(run.head, run.state, run.size)) is not run.head:
             run = replace(run, head=head, state=head.fold())
     except (BadRequest, SetupError, Unreadable) as error:
-        failure = Failure(code=error.code, message=error.message)
-        return engine.runs.commit(
-            run, lambda state: turns.fail(failure) if state.awaits_model(state.now) else ()
-        ).run
+        fail = partial(turns.fail, error=Failure(code=error.code, message=error.message))
+        return engine.runs.commit(run, lambda s: s.awaits_model(s.now) and fail(s)).run
 
-    run, claim = engine.runs.commit(
+    run, seq = engine.runs.commit(
         run, lambda state: turns.claim(state, engine.timing, agent.max_steps, agent.token_budget)
     )
-    if run.state.claim is None or run.state.claim.seq != claim:
+    if not (run.state.lease and is_held(run.state.lease, seq)):
         return run
-    claim, until = run.state.claim
-    outcome = _take_turn(engine, agent, run, claim)
-
-    def record(state: State) -> Events:
-        if turns.holds_claim(state, claim):
-            yield from outcome(state)
-
-    return engine.runs.commit(run, record, until).run
+    held = run.state.lease
+    outcome = _take_turn(engine, agent, run, held)
+    return engine.runs.commit(run, lambda s: is_held(s.lease, seq) and outcome(s), held.until).run
 
 
-def _take_turn(engine: Engine, agent: Agent, run: Run, claim: int) -> Transition:
+def _is_wanted(engine: Engine, child: Run) -> bool:
+    from sayso.steps.subagents import is_wanted  # Most agents have no sub-agent.
+
+    return is_wanted(engine, child)
+
+
+def _agent_for(engine: Engine, run: Run) -> Agent:
+    """A script must never answer in a real conversation because a setting has gone missing."""
+    agent = engine.agent(run.origin.agent)
+    if run.origin.is_scripted is False and engine.is_scripted(agent):
+        problem = "This run began with a real model, and none is set here. Set SAYSO_MODEL."
+        raise SetupError("other_model", problem)
+    if run.origin.is_scripted and not engine.is_scripted(agent):
+        problem = "This run began with a script, so no real model goes on with it. Start a new run."
+        raise SetupError("other_model", problem)
+    return agent
+
+
+def _take_turn(engine: Engine, agent: Agent, run: Run, held: Lease) -> Transition:
     try:
-        turn = assess(agent, run.origin, claim, _ask(engine, agent, run))
+        reply = _ask(engine, agent, run, held.work_deadline)
+        turn = turn_for(engine, run.origin, held.seq, reply, run.state.secrets)
     except (SetupError, Unreadable) as error:
-        failure = Failure(code=error.code, message=error.message)
-        return lambda _: turns.fail(failure)
+        return partial(turns.fail, error=Failure(code=error.code, message=error.message))
     except Unavailable as error:  # The history or the model's key could not be read.
         failure = Failure(code=error.code, message=error.message)
-        return lambda state: turns.miss(state, failure, engine.timing)
+        return partial(turns.miss, error=failure, timing=engine.timing)
     except ModelError as error:
-        fault = error
-        if fault.retryable:
-            return lambda state: turns.miss(state, fault.failure, engine.timing, fault.retry_after)
-        return lambda _: turns.fail(fault.failure, fault.usage)
-    return lambda state: turns.take(state, turn)
+        if not error.retryable:
+            return partial(turns.fail, error=error.failure, usage=error.usage)
+        return partial(
+            turns.miss, error=error.failure, timing=engine.timing, wait=error.retry_after
+        )
+    return partial(turns.take, turn=turn)
 
 
-def _ask(engine: Engine, agent: Agent, run: Run) -> ModelReply:
-    """Ride out brief faults while the claim lasts. Longer ones are left to a wake-up."""
-    assert run.state.claim
-    deadline = run.state.claim.until - GRACE
-    archive, corrections = engine.runs.archive, run.state.exchange.corrections
-    seen, left_out = window(archive.messages(run.head, run.state), agent.window, corrections)
+def _ask(engine: Engine, agent: Agent, run: Run, deadline: datetime) -> ModelReply:
+    """Ride out brief faults while the lease lasts. Longer ones are left to a wake-up."""
+    archive = engine.runs.archive
+    seen, left_out = window(archive.messages(run.head, run.state), agent.window)
     history = [archive.with_whole_result(run.origin, message) for message in seen]
     pauses = iter(_QUICK_PAUSES)
     while True:

@@ -9,12 +9,13 @@ from threading import RLock
 from typing import TYPE_CHECKING
 
 from sayso.core.calls.state import CallState
-from sayso.core.conversation.turns import claim_seq_of
+from sayso.core.identity import Voter
 from sayso.core.timing import Timing
+from sayso.core.values import seq_of
 from sayso.errors import BadRequest, NotFound
-from sayso.steps.ports import Channel, Models
+from sayso.steps.ports import Channel, Models, Worker
 from sayso.storage.heads import Run
-from sayso.storage.ports import Bus, Clock, Store
+from sayso.storage.ports import Bus, Clock, InParallel, Store
 from sayso.storage.runs import Observer, Runs
 
 if TYPE_CHECKING:
@@ -31,7 +32,16 @@ class Engine:
     agents: Callable[[], Mapping[str, "Agent"]]
     models: Callable[[], Models]
     channels: Callable[[], Sequence[Channel]]
+    worker: Worker
     observer: Observer
+    is_listed: Callable[[Voter], bool]
+    """Whether someone is one of the deployment's own approvers today."""
+
+    is_scripted: Callable[["Agent"], bool]
+    in_parallel: InParallel
+    deploy: Callable[[], str]
+    """The version of the agents, which changes whenever they do."""
+
     random: Random = field(default_factory=SystemRandom)
     retry_lock: AbstractContextManager[object] = field(default_factory=RLock)
     """Lets the threads of one process queue once they have clashed. Nothing relies on it."""
@@ -51,7 +61,7 @@ class Engine:
     def call(self, run: Run, call_id: str) -> CallState:
         """Any call of a run, however old."""
         call = run.state.calls.get(call_id)
-        seq = claim_seq_of(call_id)
+        seq = seq_of(call_id)
         if call is None and seq is not None and seq < run.head.checkpoint.seq:
             call = self.runs.archive.call(run.head, call_id, seq)
         if call is None:

@@ -1,30 +1,42 @@
-"""What an app does to a run that exists: send, cancel, resume, delete."""
+"""What an app does to a run that exists: send, cancel, resume, recheck, delete."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
+from typing import NamedTuple
 
 from sayso.core import inputs
+from sayso.core.calls import checks
+from sayso.core.calls.state import CallState
 from sayso.core.events import MessageReceived
-from sayso.core.state import Events, State
-from sayso.core.values import fingerprint
+from sayso.core.state import State
+from sayso.core.values import Origin, fingerprint
 from sayso.errors import Conflict, NotFound
 from sayso.schema import SendMessage
 from sayso.steps.engine import Engine
 from sayso.storage import keys
-from sayso.storage.blobs import listed_under, put_once
+from sayso.storage.blobs import keys_under, listed_under, put_once
 from sayso.storage.heads import Run
 
 _LONGEST_INVOCATION = timedelta(minutes=16)
+_TIME_TO_RECHECK = timedelta(seconds=10)
+
+
+class WaitingParent(NamedTuple):
+    run: Run
+    call: CallState
 
 
 def send(engine: Engine, run_id: str, request: SendMessage, caller: str) -> Run:
     run = engine.runs.load(run_id)
-    message = MessageReceived(text=request.message, by=caller, id=request.id)
+    interrupts = request.interrupt or None
+    message = MessageReceived(text=request.message, by=caller, id=request.id, interrupts=interrupts)
     since = _first_sent_at(engine, run, request.id) if request.id else None
 
-    def receive(state: State) -> Events:
+    def receive(state: State) -> None:
         if since is None or since >= state.seq or not _was_received(engine, run_id, message, since):
-            yield from inputs.receive(state, message)
+            inputs.receive(state, message)
 
     run, seq = engine.runs.accept(run, receive)
     # A repeat may have found its message in a newer run than this, which could still say `done`.
@@ -32,27 +44,78 @@ def send(engine: Engine, run_id: str, request: SendMessage, caller: str) -> Run:
 
 
 def cancel(engine: Engine, run_id: str, caller: str) -> Run:
-    return engine.runs.accept(engine.runs.load(run_id), lambda s: inputs.cancel(s, caller)).run
+    return engine.runs.accept(engine.runs.load(run_id), partial(inputs.cancel, by=caller)).run
 
 
 def resume(engine: Engine, run_id: str, caller: str) -> Run:
-    return engine.runs.accept(engine.runs.load(run_id), lambda s: inputs.resume(s, caller)).run
+    return engine.runs.accept(engine.runs.load(run_id), partial(inputs.resume, by=caller)).run
+
+
+def recheck(engine: Engine, run_id: str) -> Run:
+    """Put a run's waiting calls before today's gates. Any that there is no time for follow soon."""
+    from sayso.steps.check import check_in_request
+
+    stop_at = engine.clock.now() + _TIME_TO_RECHECK
+    run = engine.runs.accept(engine.runs.load(run_id), checks.mark_outdated).run
+    for id in [call.id for call in run.state.turn]:
+        call = run.state.calls.get(id)
+        if call and call.awaits_check and engine.clock.now() < stop_at:
+            run = check_in_request(engine, run, call)
+    return run
 
 
 def delete(engine: Engine, run_id: str) -> None:
-    """Mark the run first, so that the wake-up finishes a deletion that dies half-way."""
     run = engine.runs.load(run_id)
-    with suppress(NotFound):  # Its own mark, or another deleter's.
-        engine.runs.accept(run, inputs.delete)
-    marked = engine.runs.find(run_id)
-    if marked and marked.state.deleted:
-        purge(engine, marked)
+    if parent := waiting_parent(engine, run.origin):
+        problem = f"Run {parent.run.origin.id} waits for this one. Cancel it first, or delete that."
+        raise Conflict("call_unsettled", problem)
+    _check_family_deletable(engine, run)
+    _delete(engine, run)
 
 
 def purge(engine: Engine, run: Run) -> None:
     engine.runs.arm(run.origin.id, engine.clock.now() + _LONGEST_INVOCATION)  # To sweep strays.
+    try:
+        for child in _children(engine, run.origin):
+            _delete(engine, child)
+    except Conflict:  # A child has just started a call. The wake-up comes back to it.
+        return
     engine.runs.sweep(run.origin)
+    for hint in run.head.hints:
+        engine.store.delete(hint)
     engine.store.delete(keys.head(run.origin.id), run.version)
+
+
+def waiting_parent(engine: Engine, child: Origin) -> WaitingParent | None:
+    """The call that started a sub-agent's run, unless it has ended or is deleted."""
+    run = child.parent and engine.runs.find(child.parent.run_id)
+    call = run.state.calls.get(child.parent.call_id) if run and child.parent else None
+    is_waiting = run and call and not (run.state.deleted or call.has_ended)
+    return WaitingParent(run, call) if run and call and is_waiting else None
+
+
+def _delete(engine: Engine, run: Run) -> None:
+    """Mark the run first, so that the wake-up finishes a deletion that dies half-way."""
+    with suppress(NotFound):  # It is marked already, by this deleter or another.
+        if not run.state.deleted:
+            engine.runs.accept(run, inputs.delete)
+    marked = engine.runs.find(run.origin.id)
+    if marked and marked.state.deleted:
+        purge(engine, marked)
+
+
+def _check_family_deletable(engine: Engine, run: Run) -> None:
+    inputs.check_deletable(run.state)
+    for child in (engine.runs.find(call.child_id) for call in run.state.turn if call.child_id):
+        if child:
+            _check_family_deletable(engine, child)
+
+
+def _children(engine: Engine, origin: Origin) -> Iterator[Run]:
+    for key in keys_under(engine.store, keys.RUNS + keys.child_id(origin)):
+        child = engine.runs.find(keys.run_id_of(key))
+        if child and child.origin.parent and child.origin.parent.incarnation == origin.incarnation:
+            yield child
 
 
 def sweep_strays(engine: Engine, run_id: str, absent_at: datetime) -> None:

@@ -8,7 +8,8 @@ from functools import partial
 from sayso.core.calls import notifications
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
-from sayso.core.state import Events, State
+from sayso.core.lease import is_held
+from sayso.core.state import State
 from sayso.errors import Unavailable
 from sayso.steps.engine import Engine
 from sayso.steps.ports import Channel, DeliveryError
@@ -18,12 +19,12 @@ _BATCH = 10
 
 logger = logging.getLogger(__name__)
 
-_Errand = tuple[Delivery, Callable[[], str | None]]
+_Outgoing = tuple[Delivery, Callable[[], str | None]]
 _Report = tuple[Delivery, timedelta]
 """How a message fared, and how long to wait before another try."""
 
 
-def announce(engine: Engine, run_id: str) -> None:
+def notify(engine: Engine, run_id: str) -> None:
     run = engine.runs.load(run_id)
     stop_at = engine.clock.now() + engine.timing.delivery_timeout
     while engine.clock.now() < stop_at:
@@ -33,21 +34,17 @@ def announce(engine: Engine, run_id: str) -> None:
         run = _deliver_batch(engine, run, seq, stop_at)
 
 
-def _claim_batch(engine: Engine, state: State) -> Events:
+def _claim_batch(engine: Engine, state: State) -> None:
     due = [call for call in state.calls.values() if notifications.is_due(call, state.now)]
     for call in due[:_BATCH]:
-        if any(any(_errands(channel, state, call)) for channel in engine.channels()):
-            yield from notifications.claim(state, call, engine.timing)
+        if any(any(_outgoing(channel, state, call)) for channel in engine.channels()):
+            notifications.claim(state, call, engine.timing)
         else:
-            yield from notifications.record(state, call, [], engine.timing)
+            notifications.record(state, call, [], engine.timing)
 
 
 def _deliver_batch(engine: Engine, run: Run, claim: int, stop_at: datetime) -> Run:
-    calls = [
-        call
-        for call in run.state.calls.values()
-        if call.announcement_claim and call.announcement_claim.seq == claim
-    ]
+    calls = [call for call in run.state.calls.values() if is_held(call.notify_lease, claim)]
     reports: dict[str, list[_Report]] = {call.id: [] for call in calls}
     channels = engine.channels()
     for done, channel in enumerate(channels):
@@ -55,47 +52,47 @@ def _deliver_batch(engine: Engine, run: Run, claim: int, stop_at: datetime) -> R
         now = engine.clock.now()
         until = now + (stop_at - now) / (len(channels) - done)
         for call in calls:
-            errands = _errands(channel, run.state, call)
-            reports[call.id] += [_deliver(engine, errand, until) for errand in errands]
+            messages = _outgoing(channel, run.state, call)
+            reports[call.id] += [_deliver(engine, message, until) for message in messages]
 
-    def record(state: State) -> Events:
+    def record(state: State) -> None:
         for call in calls:
             deliveries = [delivery for delivery, _ in reports[call.id]]
             wait = max((wait for _, wait in reports[call.id]), default=timedelta(0))
-            yield from notifications.record(state, call, deliveries, engine.timing, wait)
+            notifications.record(state, call, deliveries, engine.timing, wait)
 
     return engine.runs.commit(run, record).run
 
 
-def _errands(channel: Channel, run: State, call: CallState) -> Iterator[_Errand]:
+def _outgoing(channel: Channel, run: State, call: CallState) -> Iterator[_Outgoing]:
     for earlier in call.deliveries.values():
-        is_outdated = earlier.shown_seq < call.changed or earlier.will_retry
+        is_outdated = earlier.shown_seq < call.changed_seq or earlier.will_retry
         if earlier.channel == channel.name and earlier.handle and is_outdated:
-            updated = earlier.model_copy(update={"shown_seq": call.changed})
+            updated = earlier.model_copy(update={"shown_seq": call.changed_seq})
             yield updated, partial(channel.update, run, call, earlier)
     yield from _new_messages(channel, run, call)
 
 
-def _new_messages(channel: Channel, run: State, call: CallState) -> Iterator[_Errand]:
-    if not (call.awaits_person and call.asking):
+def _new_messages(channel: Channel, run: State, call: CallState) -> Iterator[_Outgoing]:
+    if not (call.awaits_person and call.request):
         return
     is_unheard = notifications.reached_nobody(call, call.deliveries.values())
     for recipient in channel.recipients(call):
-        earlier = call.deliveries.get((channel.name, recipient, call.summoned))
+        earlier = call.deliveries.get((channel.name, recipient, call.asked_seq))
         if earlier is None or is_unheard or (earlier.will_retry and not earlier.handle):
             delivery = Delivery(
                 channel=channel.name,
                 recipient=recipient,
-                digest=call.asking.digest,
-                asked_seq=call.summoned,
-                shown_seq=call.changed,
+                digest=call.request.digest,
+                asked_seq=call.asked_seq,
+                shown_seq=call.changed_seq,
             )
             yield delivery, partial(channel.send, run, call, recipient)
 
 
-def _deliver(engine: Engine, errand: _Errand, stop_at: datetime) -> _Report:
+def _deliver(engine: Engine, message: _Outgoing, stop_at: datetime) -> _Report:
     """No failure escapes, so that one recipient's never blocks or repeats another's message."""
-    delivery, send = errand
+    delivery, send = message
     changes: dict[str, object]
     wait = timedelta(0)
     try:

@@ -14,6 +14,10 @@ from sayso.core.values import Failure, Message, Usage
 
 if TYPE_CHECKING:
     from sayso.agent.agent import Agent
+    from sayso.tools.jobs import Job, Report
+
+Worker = Callable[["Job"], "Report"]
+"""Runs one job with the tools' rights, once. It never raises: the report says what went wrong."""
 
 
 class ReplyCall(NamedTuple):

@@ -1,22 +1,22 @@
 """Starting a run, from a message or from a history that began elsewhere."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from sayso.agent.agent import Agent
 from sayso.core import events as e
-from sayso.core.calls.decisions import REJECTED
+from sayso.core.calls.checks import REJECTED
 from sayso.core.conversation import turns
 from sayso.core.conversation.exchange import Exchange
-from sayso.core.state import Checkpoint, Events, State
-from sayso.core.values import Message, Origin, Usage, fingerprint
+from sayso.core.state import Checkpoint, State, Transition
+from sayso.core.values import Json, Message, Origin, Usage, fingerprint
 from sayso.errors import BadRequest, Conflict, NotFound, Unavailable
 from sayso.schema import StartRun, new_run_id
 from sayso.steps.engine import Engine
 from sayso.steps.manage import purge
 from sayso.steps.ports import ModelReply
-from sayso.steps.propose import assess
+from sayso.steps.propose import read_output, turn_for
 from sayso.storage.head import Head
 from sayso.storage.heads import Run
 
@@ -54,40 +54,68 @@ def start(
     if not (request.message or (history and (history.last_word or history.open_turn))):
         problem = "messages: there is nothing to answer. Give a user's message, or `message`."
         raise BadRequest("invalid_history", problem)
-    origin = Origin(
-        id=request.id or new_run_id(engine.clock.now(), engine.runs.token(9)),
+    body = fingerprint(request.model_dump(mode="json", exclude_none=True)) if request.id else ""
+    requester, context = request.requester or caller, request.context or {}
+    origin = new_origin(engine, request.id, request.agent, requester, context, body)
+
+    def create(origin: Origin) -> Run:
+        if history:
+            return _create_from(engine, origin, request.message, caller, history)
+        head = Head(origin=origin, checkpoint=Checkpoint())
+        return begin(engine, head, request.message or "", caller)
+
+    return create_once(engine, origin, create)
+
+
+def new_origin(
+    engine: Engine, id: str | None, agent: str, requester: str, context: Json, request: str
+) -> Origin:
+    now = engine.clock.now()
+    return Origin(
+        id=id or new_run_id(now, engine.runs.token(9)),
         incarnation=engine.runs.token(20),
-        agent=engine.agent(request.agent).name,
-        requester=request.requester or caller,
-        context=request.context or {},
-        request=fingerprint(request.model_dump(mode="json", exclude_none=True))
-        if request.id
-        else "",
+        agent=agent,
+        requester=requester,
+        context=context,
+        request=request,
+        started_at=now,
+        is_scripted=engine.is_scripted(engine.agent(agent)),
     )
+
+
+def create_once(
+    engine: Engine, origin: Origin, create: Callable[[Origin], Run]
+) -> tuple[Run, bool]:
+    """Create a run, or find the one that the same request created earlier."""
     for _ in range(3):
         try:
-            return _create(engine, origin, request.message, caller, history), True
+            return create(origin), True
         except NotFound:  # The id is taken.
             existing = engine.runs.find(origin.id)
+        except BadRequest:  # A repeat is still one, even if a deploy has since made it invalid.
+            if not (existing := engine.runs.find(origin.id)):
+                raise
         if existing and existing.state.deleted:
             purge(engine, existing)
         elif existing and existing.origin.request != origin.request:
             raise Conflict("id_in_use", f"id: run {origin.id} was started with another body.")
         elif existing:
-            return engine.runs.accept(existing, lambda _: ()).run, False
+            return existing, False
         origin = origin.model_copy(update={"incarnation": engine.runs.token(20)})
     raise Unavailable("store_busy", "The run could not be started. It is safe to try again.")
 
 
-def _create(
-    engine: Engine, origin: Origin, message: str | None, caller: str, history: History | None
-) -> Run:
-    if history:
-        return _create_from(engine, origin, message, caller, history)
-    assert message
-    head = Head(origin=origin, checkpoint=Checkpoint())
-    opening = (e.RunStarted(by=caller), e.MessageReceived(text=message, by=caller))
-    return engine.runs.accept(Run(head, head.fold(), version=None), lambda _: opening).run
+def begin(engine: Engine, head: Head, message: str, caller: str) -> Run:
+    def opening(run: State) -> None:
+        run.record(e.RunStarted(by=caller))
+        run.record(e.MessageReceived(text=message, by=caller))
+
+    return store(engine, head, opening)
+
+
+def store(engine: Engine, head: Head, first: Transition) -> Run:
+    """Write a new run. Raises `NotFound` if another has its id."""
+    return engine.runs.accept(Run(head, head.fold(), version=None), first).run
 
 
 def _create_from(
@@ -105,18 +133,19 @@ def _create_from(
     turn = open_turn and _resumed_turn(engine, head, open_turn)
     texts = [*(open_turn.later_messages if open_turn else ()), *([message] if message else ())]
 
-    def carry_on(run: State) -> Events:
-        yield from (e.MessageReceived(text=text, by=caller) for text in texts)
+    def carry_on(run: State) -> None:
+        for text in texts:
+            run.record(e.MessageReceived(text=text, by=caller))
         if turn:
-            yield from turns.take(run, turn)
+            turns.take(run, turn)
         elif not texts:
-            yield _conclusion(agent, origin, history) or e.RunResumed(by=caller)
+            run.record(_conclusion(agent, history) or e.RunResumed(by=caller))
 
-    return engine.runs.accept(Run(head, head.fold(), version=None), carry_on).run
+    return store(engine, head, carry_on)
 
 
 def _exchange_so_far(agent: Agent, history: History) -> Exchange:
-    """Since the model's last answer: a message among the calls may not have foreseen them."""
+    """Nobody knows what ran where the history came from, so its latest tools never pass unasked."""
     recent = takewhile(lambda message: not _is_answer(message), reversed(history.messages))
     tools = [call["function"]["name"] for m in recent for call in m.get("tool_calls", ())]
     if history.open_turn:
@@ -130,7 +159,7 @@ def _is_answer(message: Message) -> bool:
 
 def _resumed_turn(engine: Engine, head: Head, open_turn: OpenTurn) -> turns.Turn:
     origin = head.origin
-    turn = assess(engine.agent(origin.agent), origin, head.checkpoint.seq, open_turn.reply)
+    turn = turn_for(engine, origin, head.checkpoint.seq, open_turn.reply, head.checkpoint.secrets)
     answered = {
         call.id: e.CallEnded(
             call_id=call.id,
@@ -138,17 +167,16 @@ def _resumed_turn(engine: Engine, head: Head, open_turn: OpenTurn) -> turns.Turn
             result=engine.runs.objects.keep_result(origin, text),
             imported=True,
         )
-        for call in turn.reply.calls
-        if (text := open_turn.results.get(call.wire_id)) is not None
+        for call in turn.calls
+        if (text := open_turn.results.get(call.wire_id or "")) is not None
     }
-    # Nobody knows what already ran where the history came from, so no gate lets a call pass.
-    return replace(turn, max_unasked=0, endings={**turn.endings, **answered})
+    return replace(turn, endings={**turn.endings, **answered})
 
 
-def _conclusion(agent: Agent, origin: Origin, history: History) -> e.RunDone | None:
+def _conclusion(agent: Agent, history: History) -> e.RunDone | None:
     """A history that ends with an answer is done, and the model is not asked."""
     last = history.last_word
     if not (last and last["role"] == "assistant"):
         return None
-    output = assess(agent, origin, 0, ModelReply(last["content"], (), None, Usage())).output
+    output, _ = read_output(agent, last["content"] or "")
     return e.RunDone(output=last["content"] if output is None else output)

@@ -4,12 +4,14 @@ Any failure here must escape, so that the wake-up is delivered again.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from sayso.core import notices, timers
+from sayso.core.calls import checks
+from sayso.core.state import State
 from sayso.steps.engine import Engine
 from sayso.steps.manage import purge, sweep_strays
-from sayso.storage import keys
-from sayso.storage.blobs import keys_under
+from sayso.storage import index
 from sayso.storage.heads import Run
 
 
@@ -22,15 +24,21 @@ def wake(engine: Engine, run_id: str) -> None:
     if found.state.deleted:
         purge(engine, found)
         return
-    run = engine.runs.commit(found, lambda state: timers.tick(state, engine.timing)).run
+    run = engine.runs.commit(found, partial(_catch_up, engine)).run
     if due := timers.next_wake(run.state, now, engine.timing):
         engine.runs.arm(run_id, due)
     had_news = _publish_owed(engine, run)
+    run = _drop_stale_hints(engine, run)
     if not run.state.is_busy:
         _sign_off(engine, run)
     elif had_news:
         _move_cursor(engine, run)  # Losing this write only means that the news is repeated.
-    _drop_stale_hints(engine, run)
+
+
+def _catch_up(engine: Engine, state: State) -> None:
+    timers.tick(state, engine.timing)
+    if state.turn:  # A function from before a deploy may have written since the sweep.
+        checks.mark_outdated(state, engine.deploy())
 
 
 def _publish_owed(engine: Engine, run: Run) -> bool:
@@ -41,7 +49,7 @@ def _publish_owed(engine: Engine, run: Run) -> bool:
         else engine.runs.archive.replay(head, head.published)
     )
     news = notices.of_news(state, (item for item in past.news if item.seq >= head.published))
-    owed = [*notices.due_work(state, now), *news, *notices.due_announcements(state, now)]
+    owed = [*notices.due_work(state, now), *news, *notices.due_notifications(state, now)]
     if owed:
         engine.bus.publish(list(dict.fromkeys(owed)))
     return bool(news) or past is not state
@@ -62,10 +70,10 @@ def _move_cursor(engine: Engine, run: Run) -> bool:
     return engine.runs.heads.put(moved) is not None
 
 
-def _drop_stale_hints(engine: Engine, run: Run) -> None:
-    """A turn never opens again, so the hint for one that has closed is safe to remove."""
-    last_closed = run.state.turns - 1 if run.state.turn else run.state.turns
-    folder = keys.waiting(run.origin)
-    for key in keys_under(engine.store, folder):
-        if int(key.removeprefix(folder)) <= last_closed:
-            engine.store.delete(key)
+def _drop_stale_hints(engine: Engine, run: Run) -> Run:
+    needed = index.hints(run.state)
+    for hint in run.head.hints:
+        if hint not in needed:
+            engine.store.delete(hint)
+    kept = tuple(hint for hint in run.head.hints if hint in needed)
+    return replace(run, head=run.head.model_copy(update={"hints": kept}))

@@ -72,11 +72,11 @@ class Archive:
         *_, state = self._replaying(head, since)
         return state
 
-    def call(self, head: Head, id: str, claim_seq: int) -> CallState | None:
-        """Only its messages to approvers can outlast the stretch that a call begins in."""
-        calls = (state.calls.get(id) for state in self._replaying(head, claim_seq))
+    def call(self, head: Head, id: str, first_seq: int) -> CallState | None:
+        """A call ends in the stretch that it begins in. Only its loose ends can come later."""
+        calls = (state.calls.get(id) for state in self._replaying(head, first_seq))
         for call in calls:
-            if not (call and call.awaits_announcement):
+            if not (call and call.has_loose_ends):
                 break
         return call
 
@@ -85,7 +85,7 @@ class Archive:
         is_new_exchange = state.exchange.steps == 0
         if size < (_ARCHIVE_BETWEEN_EXCHANGES if is_new_exchange else _ARCHIVE_WITHIN_EXCHANGE):
             return head
-        unfinished = [call.claim_seq for call in state.calls.values() if call.awaits_announcement]
+        unfinished = [call.first_seq for call in state.calls.values() if call.has_loose_ends]
         count = min(unfinished, default=state.seq) - head.checkpoint.seq
         return self.move(head, count) if count > 0 else head
 
@@ -112,11 +112,10 @@ class Archive:
         stretches = self._stretches(head, since)
         yield (state := State.fold(head.origin, *next(stretches)))
         for stretch in stretches:
-            for commit in stretch.commits:
-                state.record(commit.events, commit.at)
+            state.replay(stretch.commits)
             yield state
 
     def _with_modest_result(self, origin: Origin, message: Message) -> Message:
-        """Or each turn in a fresh container would fetch every such result by itself."""
+        """Copy a modest result into its message, which saves a cold start one request for each."""
         whole = self.with_whole_result(origin, message)
         return whole if whole is message or len(whole["content"]) <= _MODEST_RESULT else message

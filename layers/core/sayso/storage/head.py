@@ -7,14 +7,16 @@ from pydantic import Field
 
 from sayso.core.events import Commit
 from sayso.core.state import Checkpoint, State, Transition
-from sayso.core.values import Frozen, Origin
+from sayso.core.values import Frozen, Origin, union
+from sayso.storage import index
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Segment(Frozen):
     """Names an immutable object that holds a stretch of settled history."""
 
+    format: int = FORMAT
     hash: str
     bytes: int
     """Of its messages. 0 once a later segment has taken those over, and left it its commits."""
@@ -27,13 +29,16 @@ class Segment(Frozen):
 
 
 class Head(Frozen):
-    format: int = Field(default=FORMAT, ge=1, le=FORMAT)
+    format: int = Field(default=FORMAT, ge=FORMAT, le=FORMAT)
     revision: int = 0
     """Grows with every write, so that no two versions of the object have the same content."""
 
     origin: Origin
     published: int = 0
     """The news of every commit before this one has reached the bus."""
+
+    hints: tuple[str, ...] = ()
+    """The index keys that were written for this run, and not yet removed."""
 
     archive: Segment | None = None
     """The newest segment, which lists the earlier ones."""
@@ -49,16 +54,17 @@ class Head(Frozen):
         return State.fold(self.origin, self.checkpoint, self.commits)
 
     def changed(self, **changes: object) -> Self:
-        stamp = {"format": FORMAT, "revision": self.revision + 1}
-        return self.model_copy(update=changes | stamp)
+        return self.model_copy(update=changes | {"revision": self.revision + 1})
 
     def after(
         self, folded: State, transition: Transition, id: str, at: datetime
     ) -> tuple[Self, State] | None:
         """The head and state that a transition leads to, or None if it has nothing to say."""
         state = folded.copy()
-        events = state.record(transition(state), at)
-        if not events:
+        state.now = at
+        transition(state)
+        if not state.has_recorded:
             return None
-        commit = Commit(id=id, at=at, events=events)
-        return self.changed(commits=(*self.commits, commit)), state
+        commit = Commit(id=id, at=at, events=state.close_commit())
+        hints = union(self.hints, index.hints(state))
+        return self.changed(commits=(*self.commits, commit), hints=hints), state

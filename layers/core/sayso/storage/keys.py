@@ -1,9 +1,11 @@
 """Where things are in the store. Run ids are checked on the way in, so none holds a slash."""
 
-from sayso.core.values import Origin
+from sayso.core.values import Origin, fingerprint
 
 RUNS = "runs/"
 WAITING = "waiting/"
+LEDGER = "ledger/"
+SWEEP = "index/sweep"
 _DATA = "data/"
 
 
@@ -26,6 +28,11 @@ def data(origin: Origin) -> str:
     return f"{_DATA}{origin.id}/{origin.incarnation}/"
 
 
-def waiting(origin: Origin) -> str:
-    """The folder of hints that a turn of this run may wait on a person."""
-    return f"{WAITING}{origin.id}/{origin.incarnation}/"
+def waiting(run_id: str, incarnation: str, turn: int | str = "") -> str:
+    """The hint that a turn may be waiting. Without a turn, the folder of a run's such hints."""
+    return f"{WAITING}{run_id}/{incarnation}/{turn}"
+
+
+def child_id(origin: Origin, call_id: str = "") -> str:
+    """The id of a sub-agent's run. Without a call, how the ids of all of a run's children begin."""
+    return f"sub_{fingerprint(origin.incarnation)[:16]}_{call_id and fingerprint(call_id)[:10]}"

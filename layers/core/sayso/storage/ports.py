@@ -1,11 +1,26 @@
 """What storage needs of the outside world."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from sayso.core.notices import Notice
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class InParallel(Protocol):
+    """Like `map`, for work that mostly waits on the network. It raises the first error."""
+
+    def __call__(
+        self, work: Callable[[_Item], _Result], items: Iterable[_Item], /
+    ) -> list[_Result]: ...
+
+
+def one_by_one(work: Callable[[_Item], _Result], items: Iterable[_Item], /) -> list[_Result]:
+    return list(map(work, items))
 
 
 class Stored(NamedTuple):

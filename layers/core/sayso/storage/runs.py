@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import count
 from random import Random
 from typing import NamedTuple
 
 from sayso.core import notices
-from sayso.core.events import CallAsked, Commit
+from sayso.core.events import Commit
 from sayso.core.state import LONG_AGO, State, Transition
 from sayso.core.values import Origin
 from sayso.errors import SaysoError, Unavailable, no_such_run
@@ -18,12 +18,13 @@ from sayso.storage import keys
 from sayso.storage.archive import Archive
 from sayso.storage.blobs import Objects, keys_under, put_once
 from sayso.storage.heads import Heads, Run
+from sayso.storage.ledger import Ledger
 from sayso.storage.ports import Bus, Clock, Store
 
 _LEAST_TRIES = 3
 _FIRST_PAUSE = timedelta(milliseconds=10)
 _LONGEST_PAUSE = timedelta(milliseconds=500)
-_LONGEST_OWN_PAUSE = timedelta(seconds=2)  # Under contention, whoever has a caller goes first.
+_LONGEST_OWN_PAUSE = timedelta(seconds=2)  # Longer, so that writes with a caller waiting go first.
 _PATIENCE = timedelta(seconds=20)  # API Gateway gives up after 30.
 
 logger = logging.getLogger(__name__)
@@ -63,9 +64,10 @@ class Runs:
         observer: Observer,
         retry_lock: AbstractContextManager[object],
     ) -> None:
-        self.heads = Heads(store)
+        self.heads = Heads(store, clock)
         self.objects = Objects(store, on_missing=self._check_not_deleted)
         self.archive = Archive(self.objects)
+        self.ledger = Ledger(store, clock, self.tries)
         self._store = store
         self._bus = bus
         self.clock = clock
@@ -87,7 +89,7 @@ class Runs:
     def accept(self, run: Run, transition: Transition) -> Committed:
         """Commit outside input. Whatever then fails, a wake-up sees that the run goes on."""
         alarm = _Alarm(self, run.origin.id, is_needed=True)
-        return self._loop(run, transition, alarm, self._tries(_LONGEST_PAUSE))
+        return self._loop(run, transition, alarm, self.tries(_LONGEST_PAUSE))
 
     def commit(self, run: Run, transition: Transition, until: datetime = LONG_AGO) -> Committed:
         """Commit a function's own work, which the wake-up of a busy run already watches over.
@@ -95,7 +97,7 @@ class Runs:
         What cannot be done again is worth more patience: it is tried at least `until` then.
         """
         alarm = _Alarm(self, run.origin.id, is_needed=False)
-        return self._loop(run, transition, alarm, self._tries(_LONGEST_OWN_PAUSE, until))
+        return self._loop(run, transition, alarm, self.tries(_LONGEST_OWN_PAUSE, until))
 
     def _loop(
         self, run: Run, transition: Transition, alarm: "_Alarm", tries: Iterator[int]
@@ -109,7 +111,7 @@ class Runs:
                         break
                     if (draft := self._draft(run, transition, sent)) is None:
                         break
-                    self._hint_if_first_asking(draft)
+                    self._write_hints(draft)
                     alarm.is_needed |= not run.state.is_busy
                     alarm.keep_armed()
                     sent.append(draft)
@@ -123,7 +125,9 @@ class Runs:
         alarm.keep_armed()  # It may have fired before the commit landed, and seen nothing to do.
         return Committed(run, draft.seq if draft else None)
 
-    def _tries(self, longest_pause: timedelta, until: datetime = LONG_AGO) -> Iterator[int]:
+    def tries(
+        self, longest_pause: timedelta = _LONGEST_PAUSE, until: datetime = LONG_AGO
+    ) -> Iterator[int]:
         """Count the tries, pausing at random between them so that rivals draw apart."""
         give_up_at = max(self.clock.now() + _PATIENCE, until)
         for tries in count():
@@ -138,18 +142,19 @@ class Runs:
         try:
             outcome = run.head.after(run.state, transition, self.token(12), self.clock.now())
         except SaysoError:
-            # Only time has passed, and the last put may yet land and make a lie of the refusal.
+            # The run is unchanged, so a deadline has passed since the last try. That try's put may
+            # still land, so refusing now could turn out to be untrue. Send the same commit again.
             if sent and sent[-1].before.version == run.version:
                 return sent[-1]
             raise
-        return _Draft(run, Run(*outcome, run.version)) if outcome else None
+        return _Draft(run, replace(run, head=outcome[0], state=outcome[1])) if outcome else None
 
     def arm(self, run_id: str, time: datetime) -> None:
         self._bus.publish_at(notices.Notice(type=notices.WAKE, run_id=run_id), time)
 
     def sweep(self, origin: Origin) -> None:
         """Remove every object of a run but its head."""
-        for folder in (keys.waiting(origin), keys.data(origin)):
+        for folder in (keys.waiting(origin.id, origin.incarnation), keys.data(origin)):
             for key in keys_under(self._store, folder):
                 self._store.delete(key)
 
@@ -177,11 +182,9 @@ class Runs:
         stored = {commit.id for commit in self.archive.commits(run.head, since=sent[0].seq)}
         return next((draft for draft in sent if draft.commit.id in stored), None)
 
-    def _hint_if_first_asking(self, draft: _Draft) -> None:
-        before, after = draft.before.state, draft.after.state
-        asks = any(isinstance(event, CallAsked) for event in draft.commit.events)
-        if asks and after.turn and not any(call.askings for call in before.turn):
-            put_once(self._store, f"{keys.waiting(after.origin)}{after.turns}", b"")
+    def _write_hints(self, draft: _Draft) -> None:
+        for key in draft.after.head.hints[len(draft.before.head.hints) :]:
+            put_once(self._store, key, b"")
 
     def _publish(self, draft: _Draft) -> None:
         before, state = draft.before, draft.after.state

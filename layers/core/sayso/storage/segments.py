@@ -15,7 +15,7 @@ from pydantic_core import from_json, to_json
 from sayso.core.events import Commit
 from sayso.core.values import Message, Origin
 from sayso.storage.blobs import Objects
-from sayso.storage.head import Head, Segment
+from sayso.storage.head import FORMAT, Head, Segment
 
 _GROWTH = 4
 _FULL_MESSAGES = 4 * 2**20
@@ -84,12 +84,26 @@ class Segments:
         )
 
     def _line(self, origin: Origin, segment: Segment, number: int) -> bytes:
+        line = self._stored_line(origin, segment, number)
+        return line if segment.format == FORMAT else _upgraded(line, number)
+
+    def _stored_line(self, origin: Origin, segment: Segment, number: int) -> bytes:
         body = self._objects.read(origin, segment.hash)
         start = 0
         for _ in range(number):
             start = body.index(b"\n", start) + 1
         end = body.find(b"\n", start)
         return body[start:] if end < 0 else body[start:end]
+
+
+def _upgraded(line: bytes, number: int) -> bytes:
+    from sayso.storage import migration
+
+    items = from_json(line)
+    if number == _EARLIER:
+        return to_json([migration.upgrade_segment(entry) for entry in items])
+    upgrade = migration.upgrade_messages if number == _MESSAGES else migration.upgrade_commits
+    return to_json(upgrade(items))
 
 
 @cache

@@ -15,8 +15,8 @@ from pydantic import JsonValue
 from sayso.agent.agent import Agent
 from sayso.agent.gate import Approver
 from sayso.agent.model import Api
-from sayso.core.calls.policy import Actor
-from sayso.core.events import Choice
+from sayso.core.calls.policy import Choice
+from sayso.core.identity import Identity
 from sayso.core.state import Status
 from sayso.core.values import Arguments, Message
 from sayso.models.script import Line, Request, Script, as_json
@@ -26,7 +26,7 @@ from sayso.testing.model import ScriptedModel, ScriptError
 from sayso.testing.stack import SteppedStack
 from sayso.tools.python import Function, name_of
 from sayso.tools.tool import Call
-from sayso.views.runs import call_view
+from sayso.views.calls import call_view
 
 __tracebackhide__ = True  # So pytest points at the line of the test.
 
@@ -179,14 +179,18 @@ class Rehearsal:
         run = engine.runs.load(call.run_id)
         return call_view(engine, run, engine.call(run, call.id))
 
-    def _actor(self, who: Who, call: CallView) -> Actor:
+    def _actor(self, who: Who, call: CallView) -> Identity:
         """A name that the call's gates never gave is an IAM caller's."""
         if isinstance(who, Approver):
-            return who.person.actor
+            return who.person.identities[0]
         engine = self._stack.handlers.engine
-        askings = engine.call(engine.runs.load(call.run_id), call.id).askings
-        actors = {person.name: person.actor for asking in askings for person in asking.terms.people}
-        return actors.get(who, Actor(channel="api", id=who))
+        askings = engine.call(engine.runs.load(call.run_id), call.id).requests
+        actors = {
+            person.name: person.identities[0]
+            for asking in askings
+            for person in asking.policy.people
+        }
+        return actors.get(who, Identity(provider="api", subject=who))
 
     def _only_waiting(self) -> CallView:
         waiting = self.waiting

@@ -14,17 +14,17 @@ from sayso.agent.agent import Agent
 from sayso.agent.catalog import by_name
 from sayso.backends.local.backend import local_backend
 from sayso.client import Client
-from sayso.core.calls.policy import Actor
-from sayso.core.notices import WAKE, Notice
+from sayso.core.identity import API, Identity, Voter
+from sayso.core.notices import SUBSCRIPTIONS, SWEEP, WAKE, Notice
 from sayso.deployment.settings import Settings
 from sayso.dev.gateway import Answer, forward
 from sayso.http.app import validated
 from sayso.models.client import OpenAIModels
-from sayso.runtime.handlers import SUBSCRIPTIONS, Handlers, as_event
+from sayso.runtime.handlers import Handlers, as_event
 from sayso.schema import PRINCIPAL_HEADER, Decide
 from sayso.steps.decide import decide
 from sayso.testing.clock import ManualClock
-from sayso.views.runs import call_view
+from sayso.views.calls import call_view
 
 
 class JsonAnswer(NamedTuple):
@@ -43,17 +43,27 @@ class SteppedStack:
         environ = {"SAYSO_PUBLIC_URL": "http://127.0.0.1", **(environ or {})}
         settings = Settings.of({**environ, "SAYSO_STATE": str(folder)})
         self.agents = by_name(agents)
-        """Replace an entry to play a deploy."""
+        self._deploys = 0
 
         self.clock = ManualClock()
         self.backend = local_backend(settings, environ, self.clock)
         models = OpenAIModels(settings, self.backend.secret, transport)
         self.handlers = Handlers(
-            settings, self.backend, agents=lambda: self.agents, models=lambda: models
+            settings,
+            self.backend,
+            agents=lambda: self.agents,
+            models=lambda: models,
+            deploy=lambda: str(self._deploys or ""),
         )
         self.published: list[Notice] = []
         self.undelivered: deque[Notice] = deque()
         self.backend.bus.subscribers += [self.published.append, self.undelivered.append]
+
+    def deploy(self, *agents: Agent) -> None:
+        """Replace the agents, and run the sweep that follows a deploy."""
+        self.agents = by_name(agents)
+        self._deploys += 1
+        self.deliver(Notice(type=SWEEP))
 
     def http(self, method: str, target: str, body: object = None, by: str = "local") -> JsonAnswer:
         """Make one request. The work that it sets off waits for `settle`."""
@@ -64,14 +74,15 @@ class SteppedStack:
     def client(self, principal: str) -> Client:
         return Client(partial(forward, self.handlers), principal=principal, tries=1)
 
-    def approver(self, actor: Actor) -> Client:
+    def approver(self, identity: Identity) -> Client:
         """A client that only decides, and can do so as someone whom mail or Slack vouches for."""
         engine = self.handlers.engine
 
         def channel(_method: str, _target: str, _headers: object, body: bytes) -> Answer:
             request = validated(Decide, json.loads(body))
             # An IAM caller is always one of the deployment's approvers.
-            run, call = decide(engine, request, actor, listed=actor.channel == "api")
+            voter = Voter(**dict(identity), is_listed=identity.provider == API)
+            run, call, _ = decide(engine, request, voter)
             return Answer(200, {}, call_view(engine, run, call).model_dump_json().encode())
 
         return Client(channel, tries=1)

@@ -32,6 +32,13 @@ class External(Tool):
         self.description = description or self._definition.description
         self.schema = self._definition.schema
 
+    def __eq__(self, other: object) -> bool:
+        """Each of a tool's gates may wrap the same function anew."""
+        return isinstance(other, External) and other.digest == self.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     @property
     def parameter_names(self) -> Sequence[str]:
         return self._definition.parameter_names

@@ -2,22 +2,17 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from sayso.core import limits
-from sayso.core.calls import decisions
 from sayso.core.calls.state import CallState
-from sayso.core.masking import mask, mask_message, shown_arguments
-from sayso.core.values import META, Failure, Message
+from sayso.core.masking import mask, mask_message
+from sayso.core.state import Status
+from sayso.core.values import META, Message
 from sayso.errors import Unreadable, bad_cursor
 from sayso.schema import (
     ID_PATTERN,
-    Approvals,
     CallPage,
     CallView,
-    DecisionView,
-    DeliveryView,
-    FailureView,
     MessagePage,
     RunPage,
     RunSummary,
@@ -28,89 +23,57 @@ from sayso.steps.engine import Engine
 from sayso.storage import keys
 from sayso.storage.heads import Run
 from sayso.views import sizing
+from sayso.views.calls import (
+    ROOM_FOR_OUTLINES,
+    ROOM_FOR_WHOLES,
+    call_outline,
+    call_view,
+    failure_view,
+)
 
 PAGE = 50
 _MESSAGES_PER_PAGE = 1000
 _MOST_LOADS = 200
-_ERROR_BYTES = 2**13
 _ID = ID_PATTERN.strip("^$")
-_ROOM_FOR_OUTLINES, _ROOM_FOR_AN_OUTLINE = 2**20, 2**11
-_ROOM_FOR_WHOLES = sizing.ROOM - _ROOM_FOR_OUTLINES
 
 logger = logging.getLogger(__name__)
 
 
-def run_view(engine: Engine, run: Run) -> RunView:
+def run_view(engine: Engine, run: Run, caller: str | None = None) -> RunView:
+    """With an IAM `caller`, each call's choices are theirs."""
     state = run.state
     start = state.exchange.start
     is_all_here = start >= run.head.checkpoint.seq
     known = (state if is_all_here else engine.runs.archive.replay(run.head, start)).calls
-    calls = [call for call in known.values() if call.claim_seq >= start]
-    answer = sizing.fit_value(mask(state.answer, state.secrets), _ROOM_FOR_WHOLES)
-    views = _views_that_fit(engine, run, calls, _ROOM_FOR_WHOLES - sizing.size(answer))
+    calls = [call for call in known.values() if call.first_seq >= start]
+    answer = sizing.fit_value(mask(state.answer, state.secrets), ROOM_FOR_WHOLES)
+    views = _views_that_fit(engine, run, calls, caller, ROOM_FOR_WHOLES - sizing.size(answer))
     return RunView(
-        **dict(_summary(run)),
+        **dict(_summary(engine, run)),
         answer=answer,
         calls=[views[call.id] for call in calls if call.id in views],
         calls_left_out=len(calls) - len(views),
     )
 
 
-def call_view(engine: Engine, run: Run, call: CallState) -> CallView:
-    result = engine.runs.objects.whole_result(run.origin, call.result) if call.result else None
-    return sizing.fit_call(_view(engine, run, call, result), _ROOM_FOR_WHOLES)
+def status_of(engine: Engine, run: Run) -> Status:
+    """A run waits when its sub-agents do, which only their own runs can say."""
+    delegated = {c.id: c.child_id for c in run.state.turn if c.child_id and c.status == "running"}
+    children = {id: readable(engine, child_id) for id, child_id in delegated.items()}
+    idle = [id for id, child in children.items() if child and status_of(engine, child) == "waiting"]
+    return run.state.status_given(idle)
 
 
 def _views_that_fit(
-    engine: Engine, run: Run, calls: list[CallState], room: int
+    engine: Engine, run: Run, calls: list[CallState], caller: str | None, room: int
 ) -> dict[str, CallView]:
     """Open calls come first and then the newest: whole while there is room, and then in outline."""
     newest_first = reversed(calls)
-    ranked = sorted(newest_first, key=lambda call: call.is_settled)
-    wholes, _ = sizing.take((call_view(engine, run, call) for call in ranked), room)
-    rest = (_outline(engine, run, call) for call in ranked[len(wholes) :])
-    outlines, _ = sizing.take(rest, _ROOM_FOR_OUTLINES)
+    ranked = sorted(newest_first, key=lambda call: call.has_ended)
+    wholes, _ = sizing.take((call_view(engine, run, call, caller) for call in ranked), room)
+    rest = (call_outline(engine, run, call, caller) for call in ranked[len(wholes) :])
+    outlines, _ = sizing.take(rest, ROOM_FOR_OUTLINES)
     return {view.id: view for view in wholes + outlines}
-
-
-def _outline(engine: Engine, run: Run, call: CallState) -> CallView:
-    """A result that is stored apart is not fetched."""
-    result, cut = call.result.text if call.result else None, []
-    if call.result and call.result.blob:
-        result, cut = f"{result}\n[cut: the run's messages hold the whole result]", ["result"]
-    view = _view(engine, run, call, result).model_copy(update={"cut": cut})
-    return sizing.fit_call(view, _ROOM_FOR_AN_OUTLINE)
-
-
-def _view(engine: Engine, run: Run, call: CallState, result: str | None) -> CallView:
-    asking = call.asking if call.status != "proposed" else None
-    secrets = run.state.secrets
-    given, needed = call.panel.progress(call.votes)
-    return CallView(
-        id=call.id,
-        run_id=run.origin.id,
-        agent=run.origin.agent,
-        tool=call.tool,
-        arguments=shown_arguments(call, secrets),
-        digest=asking.digest if asking else None,
-        status="pending" if call.status == "proposed" else call.status,
-        result=mask(result, secrets),
-        error=_masked(call.error, secrets),
-        preview=asking.preview if asking else None,
-        expires_at=asking.expires_at if asking else None,
-        approvals=Approvals(given=given, needed=needed) if asking else None,
-        choices=list(decisions.choices(call, engine.clock.now())),
-        decisions=list(_decisions(call, secrets)),
-        deliveries=[
-            DeliveryView(
-                channel=d.channel,
-                recipient=d.recipient,
-                status="retrying" if d.will_retry else "failed" if d.error else "sent",
-                error=d.error,
-            )
-            for d in call.deliveries.values()
-        ],
-    )
 
 
 def message_page(
@@ -134,10 +97,10 @@ def run_page(engine: Engine, cursor: str | None) -> RunPage:
     listed = engine.store.list(keys.RUNS, keys.RUNS + cursor if cursor else "", PAGE + 1)
     runs = [run for item in listed[:PAGE] if (run := readable(engine, keys.run_id_of(item.key)))]
     last = listed[PAGE - 1].key.removeprefix(keys.RUNS) if len(listed) > PAGE else None
-    return RunPage(runs=[_summary(run) for run in runs], next=last)
+    return RunPage(runs=[_summary(engine, run) for run in runs], next=last)
 
 
-def waiting_page(engine: Engine, cursor: str | None) -> CallPage:
+def waiting_page(engine: Engine, cursor: str | None, caller: str | None = None) -> CallPage:
     """The calls that wait on a person. Hints say which runs to look at, and the runs decide."""
     _check_cursor(cursor, f"{_ID}/({_ID})?")
     last_run, _, last_call = (cursor or "").partition("/")
@@ -145,7 +108,9 @@ def waiting_page(engine: Engine, cursor: str | None) -> CallPage:
     hints = engine.store.list(keys.WAITING, after, _MOST_LOADS)
     run_ids = list(dict.fromkeys(keys.run_id_of(hint.key) for hint in hints))
     runs = filter(None, (readable(engine, run_id) for run_id in run_ids))
-    views = (call_view(engine, r, call) for r in runs for call in _waiting(engine, r, last_call))
+    views = (
+        call_view(engine, r, call, caller) for r in runs for call in _waiting(engine, r, last_call)
+    )
     calls, is_full = sizing.take(views, sizing.ROOM, PAGE)
     if is_full:
         return CallPage(calls=calls, next=f"{calls[-1].run_id}/{calls[-1].id}")
@@ -174,37 +139,18 @@ def _waiting(engine: Engine, run: Run, after: str) -> Iterator[CallState]:
             yield call
 
 
-def _summary(run: Run) -> RunSummary:
+def _summary(engine: Engine, run: Run) -> RunSummary:
     return RunSummary(
         id=run.origin.id,
         agent=run.origin.agent,
         requester=run.origin.requester,
-        status=run.state.status,
-        error=_masked(run.state.error, run.state.secrets) if run.state.ended else None,
+        status=status_of(engine, run),
+        error=failure_view(run.state.error, run.state.secrets) if run.state.ended else None,
         usage=UsageView(**run.state.usage.counts),
         updated_at=run.state.now,
+        started_at=run.origin.started_at,
+        parent_run_id=run.origin.parent.run_id if run.origin.parent else None,
     )
-
-
-def _decisions(call: CallState, secrets: Sequence[str]) -> Iterator[DecisionView]:
-    for asking in call.askings:
-        for at, decision in asking.decisions:
-            yield DecisionView(
-                decision=decision.choice,
-                by=decision.name or decision.by.id,
-                channel=decision.by.channel,
-                at=at,
-                digest=asking.digest,
-                reason=mask(decision.reason, secrets),
-                arguments=decision.arguments,
-            )
-
-
-def _masked(failure: Failure | None, secrets: Sequence[str]) -> FailureView | None:
-    if failure is None:
-        return None
-    message = limits.cut(mask(failure.message, secrets), _ERROR_BYTES)
-    return FailureView(code=failure.code, message=message)
 
 
 def _public(engine: Engine, run: Run, message: Message, *, details: bool) -> Message:

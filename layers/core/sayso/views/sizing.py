@@ -58,11 +58,16 @@ def fit_call(call: CallView, room: int) -> CallView:
     if size(call) <= room:
         return call
     error = call.error and call.error.model_copy(update={"message": _excerpt(call.error.message)})
-    last_decision = [d.model_copy(update={"arguments": None}) for d in call.decisions[-1:]]
+    last_decision = [
+        d.model_copy(update={"arguments": None, "previous_arguments": None})
+        for d in call.decisions[-1:]
+    ]
     shorter: dict[str, Any] = {
         "result": call.result and _excerpt(call.result),
         "error": error,
         "deliveries": [],
+        "waits_for": call.waits_for[-1:],
+        "reason": call.reason and _excerpt(call.reason),
         "decisions": last_decision,
         "preview": call.preview and _excerpt(call.preview),
         "arguments": _ARGUMENTS_LEFT_OUT,

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from sayso.core import events as e
-from sayso.core.calls.policy import Rule
+from sayso.core.calls.approvals import Count
+from sayso.core.calls.policy import Choice
 from sayso.core.calls.state import CallState
+from sayso.core.identity import API, names_of
 from sayso.core.masking import mask, shown_arguments
-from sayso.core.state import Events, State
+from sayso.core.state import State
 from sayso.core.values import Json, Result
 
-_OCCASIONS: dict[e.Occasion, str] = {
+_REASONS: dict[e.Reason, str] = {
     "proposed": "",
     "edited": "The arguments were edited.",
     "rules_changed": "A deploy changed the rules.",
+    "facts_changed": "A total, a standing approval or the approvers changed.",
+    "tool_changed": "A deploy changed the tool.",
     "preview_changed": "The preview changed.",
+    "earlier_call": "An earlier call did not take effect.",
     "unknown": "The call may have run.",
 }
 
@@ -24,7 +29,7 @@ class Fact:
     event: str
     call_id: str | None = None
     tool: str | None = None
-    decision: e.Choice | None = None
+    decision: Choice | None = None
     by: str | None = None
     channel: str | None = None
     address: str | None = None
@@ -41,26 +46,37 @@ def retell(run: State, commit: e.Commit) -> list[Fact]:
     `run.secrets` are masked in all but results, which may have to be fetched first.
     """
     facts: list[Fact] = []
-
-    def watched() -> Events:
-        for event in commit.events:
-            yield event
-            if isinstance(event, e.CallEvent):
-                call = run.calls.get(event.call_id)
-                tool = call.tool if call else None
-                told = [*_of_outcome(run, event), *(_of_approval(run, call, event) if call else ())]
-                facts.extend(replace(fact, call_id=event.call_id, tool=tool) for fact in told)
-            else:
-                facts.extend(_of_run(run, event))
-
-    run.record(watched(), commit.at)
+    run.now, proposer = commit.at, run.origin.proposer
+    for event in commit.events:
+        run.record(event)
+        if isinstance(event, e.ModelReplied):
+            proposer = event.model
+        elif isinstance(event, e.CallProposed):
+            facts.append(_proposed(run, run.calls[event.call.id], proposer))
+        elif isinstance(event, e.CallEvent):
+            call = run.calls.get(event.call_id)
+            tool = call.tool if call else None
+            told = [*_of_outcome(run, event), *(_of_approval(run, call, event) if call else ())]
+            facts += [replace(f, call_id=event.call_id, tool=tool) for f in told]
+        else:
+            facts += _of_run(run, event)
+    run.close_commit()
     return facts
+
+
+def _proposed(run: State, call: CallState, by: str | None) -> Fact:
+    shown, reason = shown_arguments(call, run.secrets), mask(call.proposal.reason, run.secrets)
+    return Fact("proposed", call.id, call.tool, by=by, arguments=shown, detail=reason)
 
 
 def _of_run(run: State, event: e.Event) -> Iterator[Fact]:
     match event:
         case e.RunStarted():
-            yield Fact("run_started", by=run.origin.requester, channel="api", address=event.by)
+            origin = run.origin
+            detail = f"For call {origin.parent.call_id} of {event.by}." if origin.parent else None
+            yield Fact(
+                "run_started", by=origin.requester, channel=API, address=event.by, detail=detail
+            )
         case e.MessageReceived():
             yield _by_caller("message", event.by)
         case e.RunCancelled():
@@ -71,52 +87,58 @@ def _of_run(run: State, event: e.Event) -> Iterator[Fact]:
             yield Fact("run_done")
         case e.RunFailed():
             yield Fact("run_failed", detail=mask(event.error.message, run.secrets))
-        case e.ModelReplied():
-            for call in run.turn:
-                shown = shown_arguments(call, run.secrets)
-                yield Fact("proposed", call.id, call.tool, by=event.model, arguments=shown)
 
 
 def _of_approval(run: State, call: CallState, event: e.CallEvent) -> Iterator[Fact]:
-    digest = call.asking.digest if call.asking else None
+    digest = call.request.digest if call.request else None
     current = Fact("", digest=digest, arguments=shown_arguments(call, run.secrets))
     match event:
         case e.CallAsked():
-            needs = "; and ".join(map(_demand, call.panel.named_rules))
-            detail = f"{_OCCASIONS[event.occasion]} Needs {needs or 'one approval'}.".strip()
+            approvals = call.approvals
+            named = (count for count in approvals.counts if count.rule.audience != "deployment")
+            needs = "; and ".join(map(_demand, named))
+            detail = f"{_REASONS[event.reason]} Needs {needs or 'one approval'}.".strip()
             yield replace(current, event="asked", preview=event.preview, detail=detail)
+            if any(r.escalate_to and approvals.is_escalated(r, seq=0) for r in approvals.rules):
+                yield _escalated(call, digest)
         case e.CallReminded():
             yield Fact("reminded", digest=digest)
         case e.CallEscalated():
-            names = ", ".join(person.name for person in call.panel.people)
-            yield Fact("escalated", digest=digest, detail=f"Now open to {names}.")
+            yield _escalated(call, digest)
         case e.CallDecided(decision=decision):
             yield replace(
                 current,
                 event="decided",
                 decision=decision.choice,
-                by=decision.name or decision.by.id,
-                channel=decision.by.channel,
-                address=decision.by.id,
+                by=decision.name or decision.by.subject,
+                channel=decision.by.provider,
+                address=decision.by.relayed_by or decision.by.subject,
                 arguments=decision.arguments if decision.choice == "edit" else current.arguments,
                 detail=mask(decision.reason, run.secrets),
             )
-        case e.CallApproved(by="people"):
-            yield Fact("approved", by=", ".join(call.approved_by), digest=digest)
+        case e.CallApproved(by="people" | "standing"):
+            names = call.approved_by or [
+                v.decision.name or v.decision.by.subject for v in call.votes
+            ]
+            yield Fact("approved", by=", ".join(names), digest=digest, detail=_standing(call))
         case e.CallApproved():
             yield Fact("approved", by=event.by)
         case e.CallStarted():
-            yield replace(current, event="started")
+            child = call.child_id and f"As run {call.child_id}."
+            notes = " ".join(filter(None, [child, _standing(call)]))
+            yield replace(current, event="started", detail=notes or None)
 
 
 def _of_outcome(run: State, event: e.CallEvent) -> Iterator[Fact]:
     """These need no call, and may come after theirs was archived."""
     match event:
-        case e.CallAnnounced():
+        case e.CallNotified():
             for sent in event.deliveries:
                 kind = "undelivered" if sent.error else "delivered"
                 fact = Fact(kind, channel=sent.channel, address=sent.recipient, digest=sent.digest)
                 yield replace(fact, detail=sent.error)
+        case e.CallDeferred():
+            yield Fact("deferred", detail=event.error.message)
         case e.CallInterrupted():
             yield Fact("interrupted", detail=mask(event.error.message, run.secrets))
         case e.CallEnded():
@@ -127,8 +149,20 @@ def _of_outcome(run: State, event: e.CallEvent) -> Iterator[Fact]:
 
 
 def _by_caller(event: str, caller: str) -> Fact:
-    return Fact(event, by=caller, channel="api", address=caller)
+    return Fact(event, by=caller, channel=API, address=caller)
 
 
-def _demand(rule: Rule) -> str:
-    return f"{rule.quorum} of {', '.join(person.name for person in rule.approvers)}"
+def _escalated(call: CallState, digest: str | None) -> Fact:
+    names = ", ".join(names_of(call.approvals.people))
+    return Fact("escalated", digest=digest, detail=f"Now open to {names}.")
+
+
+def _standing(call: CallState) -> str | None:
+    used = (f"{g.id}, given by {', '.join(g.names)}" for g in call.approvals.grants_used)
+    return " ".join(f"Under the standing approval {each}." for each in used) or None
+
+
+def _demand(count: Count) -> str:
+    if count.rule.problem:
+        return f"approvers who were not found ({count.rule.problem})"
+    return f"{count.needed} of {', '.join(names_of(count.rule.approvers))}"

@@ -2,6 +2,7 @@
 
 import re
 
+from sayso.core.validation import refuse_unseen_rounding
 from sayso.errors import no_such_run
 from sayso.http.app import Request
 from sayso.http.routes import Routes
@@ -9,15 +10,22 @@ from sayso.schema import (
     ID_PATTERN,
     AuditPage,
     CallPage,
+    CallView,
+    ClaimCall,
+    ClaimView,
     MessagePage,
+    ProposeCall,
+    ReportResult,
     RunPage,
     RunView,
     SendMessage,
+    StandingPage,
     StartRun,
 )
-from sayso.steps import manage
+from sayso.steps import manage, outside, standing
 from sayso.views import audit
 from sayso.views import runs as read
+from sayso.views.calls import call_view
 from sayso.web.direct import start_from
 from sayso.web.queries import MessagesQuery, PageQuery, PeriodQuery
 
@@ -33,7 +41,7 @@ ROUTES = Routes()
 )
 def start_run(request: Request, body: StartRun) -> tuple[RunView, int]:
     run, is_new = start_from(request.deployment, body, request.caller)
-    return read.run_view(request.deployment.engine, run), 202 if is_new else 200
+    return read.run_view(request.deployment.engine, run, request.caller), 202 if is_new else 200
 
 
 @ROUTES.signed("GET", "/runs", "List runs")
@@ -44,7 +52,7 @@ def list_runs(request: Request, query: PageQuery) -> RunPage:
 @ROUTES.signed("GET", "/runs/{id}", "Read a run")
 def get_run(request: Request) -> RunView:
     engine = request.deployment.engine
-    return read.run_view(engine, engine.runs.load(run_id(request)))
+    return read.run_view(engine, engine.runs.load(run_id(request)), request.caller)
 
 
 @ROUTES.signed(
@@ -74,19 +82,25 @@ def list_messages(request: Request, query: MessagesQuery) -> MessagePage:
 )
 def send_message(request: Request, body: SendMessage) -> RunView:
     engine = request.deployment.engine
-    return read.run_view(engine, manage.send(engine, run_id(request), body, request.caller))
+    return read.run_view(
+        engine, manage.send(engine, run_id(request), body, request.caller), request.caller
+    )
 
 
 @ROUTES.signed("POST", "/runs/{id}/cancel", "Stop all that has not started")
 def cancel_run(request: Request) -> RunView:
     engine = request.deployment.engine
-    return read.run_view(engine, manage.cancel(engine, run_id(request), request.caller))
+    return read.run_view(
+        engine, manage.cancel(engine, run_id(request), request.caller), request.caller
+    )
 
 
 @ROUTES.signed("POST", "/runs/{id}/resume", "Resume a failed run", errors=[409])
 def resume_run(request: Request) -> RunView:
     engine = request.deployment.engine
-    return read.run_view(engine, manage.resume(engine, run_id(request), request.caller))
+    return read.run_view(
+        engine, manage.resume(engine, run_id(request), request.caller), request.caller
+    )
 
 
 @ROUTES.signed("GET", "/runs/{id}/audit", "List a run's audit trail")
@@ -103,7 +117,54 @@ def audit_all(request: Request, query: PeriodQuery) -> AuditPage:
 
 @ROUTES.signed("GET", "/calls", "List the calls that wait on a person")
 def list_waiting_calls(request: Request, query: PageQuery) -> CallPage:
-    return read.waiting_page(request.deployment.engine, query.cursor)
+    return read.waiting_page(request.deployment.engine, query.cursor, request.caller)
+
+
+@ROUTES.signed("POST", "/runs/{id}/recheck", "Put a run's waiting calls before today's gates")
+def recheck_run(request: Request) -> RunView:
+    engine = request.deployment.engine
+    return read.run_view(engine, manage.recheck(engine, run_id(request)), request.caller)
+
+
+@ROUTES.signed(
+    "POST",
+    "/calls",
+    "Propose one call, in a run that has no conversation",
+    statuses={202: "Proposed.", 200: "A repeat: this `id` and body proposed it earlier."},
+    errors=[409],
+)
+def propose_call(request: Request, body: ProposeCall) -> tuple[CallView, int]:
+    engine = request.deployment.engine
+    refuse_unseen_rounding(request.body)
+    run, call, is_new = outside.propose(engine, body, request.caller)
+    return call_view(engine, run, call, request.caller), 202 if is_new else 200
+
+
+@ROUTES.signed(
+    "POST",
+    "/claims",
+    "Claim an approved External call, in order to run it",
+    statuses={200: "Claimed, now or under the same `id` earlier."},
+    errors=[404, 409],
+)
+def claim_call(request: Request, body: ClaimCall) -> ClaimView:
+    return outside.claim(request.deployment.engine, body, request.caller)
+
+
+@ROUTES.signed("POST", "/results", "Finish a claim or a Pending call", errors=[409])
+def report_result(request: Request, body: ReportResult) -> CallView:
+    engine = request.deployment.engine
+    return call_view(engine, *outside.report(engine, body), request.caller)
+
+
+@ROUTES.signed("GET", "/standing", "List the standing approvals in force")
+def list_standing(request: Request, query: PageQuery) -> StandingPage:
+    return standing.standing_page(request.deployment.engine, query.cursor)
+
+
+@ROUTES.signed("DELETE", "/standing/{id}", "Revoke a standing approval", statuses={204: "Revoked."})
+def revoke_standing(request: Request) -> None:
+    standing.revoke(request.deployment.engine, request.params["id"], request.caller)
 
 
 def run_id(request: Request) -> str:

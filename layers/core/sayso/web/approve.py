@@ -3,7 +3,7 @@
 Each imports what it alone needs, because a cold start counts against Slack's three seconds.
 """
 
-from sayso.core.calls.policy import Actor
+from sayso.core.identity import API, APP, Voter
 from sayso.core.validation import refuse_unseen_rounding
 from sayso.http.app import Reply, Request
 from sayso.http.routes import Routes
@@ -21,13 +21,12 @@ ROUTES = Routes()
     errors=[404, 409],
 )
 def post_decision(request: Request, body: Decide) -> CallView:
-    from sayso.views.runs import call_view
+    from sayso.views.calls import call_view
 
-    engine, actor = request.deployment.engine, Actor(channel="api", id=request.caller)
+    engine = request.deployment.engine
     refuse_unseen_rounding(request.body)
-    # IAM let the caller through, which makes them one of the deployment's approvers.
-    run, call = decide(engine, body, actor, listed=True)
-    return call_view(engine, run, call)
+    run, call, too_late = decide(engine, body, _voter(request.caller, body.on_behalf_of))
+    return call_view(engine, run, call, request.caller).model_copy(update={"too_late": too_late})
 
 
 @ROUTES.public(["GET", "HEAD", "POST"], "/review/{token}", "The review page, for a browser")
@@ -42,3 +41,10 @@ def slack_interaction(request: Request) -> Reply:
     from sayso.channels.slack.routes import answer
 
     return answer(request)
+
+
+def _voter(caller: str, on_behalf_of: str | None) -> Voter:
+    if on_behalf_of:
+        return Voter(provider=APP, subject=on_behalf_of, relayed_by=caller)
+    # IAM let the caller through, which makes them one of the deployment's approvers.
+    return Voter(provider=API, subject=caller, is_listed=True)

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from sayso.backends.aws.bus import AwsBus
-from sayso.backends.aws.clients import Clients
+from sayso.backends.aws.clients import Clients, in_threads
 from sayso.backends.aws.mail import aws_mailer
 from sayso.backends.aws.secrets import Secrets
 from sayso.backends.aws.store import S3Store
@@ -12,6 +13,9 @@ from sayso.backends.clock import SystemClock
 from sayso.deployment import Backend
 from sayso.deployment.settings import Settings
 from sayso.errors import SetupError
+
+if TYPE_CHECKING:
+    from sayso.tools.jobs import Job, Report
 
 # Scheduler's precision. It also outlasts any HTTP request, so no wake-up overtakes its commit.
 PACE = timedelta(minutes=1)
@@ -24,7 +28,7 @@ def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
         return environ[name]
 
     clients = Clients()
-    clock = SystemClock(exit_on_timeout="AWS_LAMBDA_RUNTIME_API" in environ)
+    clock = SystemClock()
     bus = AwsBus(
         clients,
         clock,
@@ -33,6 +37,12 @@ def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
         wake_queue_arn=required("SAYSO_WAKE_QUEUE_ARN"),
         scheduler_role_arn=required("SAYSO_SCHEDULER_ROLE_ARN"),
     )
+
+    def worker(job: "Job") -> "Report":
+        from sayso.backends.aws.worker import LambdaWorker  # Only two functions may invoke it.
+
+        return LambdaWorker(clients, clock, required("SAYSO_WORKER_ARN"))(job)
+
     return Backend(
         store=S3Store(clients, required("SAYSO_BUCKET")),
         bus=bus,
@@ -40,4 +50,6 @@ def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
         pace=PACE,
         secret=Secrets(clients, environ).get,
         mailer=lambda: aws_mailer(clients, settings, environ),
+        worker=worker,
+        in_parallel=in_threads,
     )

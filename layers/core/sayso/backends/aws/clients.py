@@ -1,9 +1,11 @@
 """AWS clients, made on first use, with timeouts that fit inside a request."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from threading import Lock
+from typing import Any, TypeVar
 
 import botocore.session
 from botocore.config import Config
@@ -11,7 +13,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from sayso.errors import Unavailable
 
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_CONNECTIONS = 32
+_TIMEOUT_STEP = 5  # Each read timeout takes a client of its own, so keep them few.
 _CONFIG = Config(
+    max_pool_connections=_CONNECTIONS,
     # The defaults wait 60 s and try five times, which would outlast any claim.
     connect_timeout=2,
     read_timeout=5,
@@ -27,10 +35,31 @@ class Clients:
         # These are boto3's own clients. Importing boto3 would add only its transfer manager.
         session = botocore.session.get_session()
         session.register("before-sign.s3.PutObject", _send_at_once)
-        self._client = cache(lambda service: session.create_client(service, config=_CONFIG))
+        self._client = cache(partial(_client, session))
+        self._lock = Lock()  # A client can be shared between threads, but a session cannot.
 
     def __getitem__(self, service: str) -> Any:
-        return self._client(service)
+        with self._lock:
+            return self._client(service, None)
+
+    def without_retries(self, service: str, seconds: int) -> Any:
+        """A client that sends each request once, and waits at least that long for its reply."""
+        with self._lock:
+            return self._client(service, -(-seconds // _TIMEOUT_STEP) * _TIMEOUT_STEP)
+
+
+def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], /) -> list[_Result]:
+    items = list(items)
+    if len(items) < 2:
+        return list(map(work, items))
+    with ThreadPoolExecutor(min(len(items), _CONNECTIONS)) as threads:
+        return list(threads.map(work, items))
+
+
+def _client(session: Any, service: str, seconds: int | None) -> Any:
+    # Keep-alive, since a quiet connection may otherwise be dropped while a long tool runs.
+    once = Config(read_timeout=seconds, retries={"total_max_attempts": 1}, tcp_keepalive=True)
+    return session.create_client(service, config=_CONFIG.merge(once) if seconds else _CONFIG)
 
 
 def _send_at_once(**event: Any) -> None:

@@ -1,1 +1,1 @@
-"""Asking by mail."""
+"""ApprovalRequest by mail."""

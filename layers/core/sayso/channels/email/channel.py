@@ -8,9 +8,9 @@ from sayso.channels.audience import distinct, named_addresses
 from sayso.channels.layout import lay_out, split_preview
 from sayso.channels.links import review_url
 from sayso.channels.summary import Summary, summarize
-from sayso.core.calls.policy import Actor
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
+from sayso.core.identity import Identity
 from sayso.core.state import State
 from sayso.core.text import shorten, unlinked, visible
 from sayso.deployment import Deployment, Mail
@@ -28,13 +28,13 @@ class Email:
     name: str = "email"
 
     def recipients(self, call: CallState) -> Sequence[str]:
-        listed = self.deployment.settings.approver_emails if call.panel.admits_deployment else ()
+        listed = self.deployment.settings.approver_emails if call.approvals.asks_deployment else ()
         return distinct([*listed, *named_addresses(call, "email")])
 
     def send(self, run: State, call: CallState, recipient: str) -> None:
         if recipient.count("@") != 1 or len(recipient.split()) != 1:
             raise DeliveryError("This is not one email address. Separate addresses with commas.")
-        url = review_url(self.deployment, run, call, Actor(channel="email", id=recipient))
+        url = review_url(self.deployment, run, call, Identity(provider="email", subject=recipient))
         summary = summarize(run, call, self.deployment.backend.clock.now())
         self.deployment.backend.mailer().send(_compose(summary, recipient, url))
 

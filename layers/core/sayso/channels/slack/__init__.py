@@ -1,1 +1,1 @@
-"""Asking in Slack, and taking the decisions that come back."""
+"""ApprovalRequest in Slack, and taking the decisions that come back."""

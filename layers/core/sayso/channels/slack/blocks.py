@@ -136,8 +136,8 @@ def _button(ticket: Ticket, action: str, label: str, style: str | None) -> Block
 
 
 def _verdict(verdict: Verdict) -> Iterator[Block]:
-    if verdict.actor.channel == "slack":
-        yield _markup(f"<@{_escape(verdict.actor.id)}> {verdict.did}")
+    if verdict.actor.provider == "slack":
+        yield _markup(f"<@{_escape(verdict.actor.subject)}> {verdict.did}")
     else:
         yield _plain(f"{verdict.who} {verdict.did}")
     if verdict.comment:

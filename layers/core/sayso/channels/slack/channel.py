@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sayso.channels.audience import WEBHOOK_READER, distinct, is_open_channel, named_addresses
+from sayso.channels.audience import distinct, named_addresses
 from sayso.channels.links import review_url
 from sayso.channels.slack import blocks
+from sayso.channels.slack.identity import WEBHOOK_READER, is_open_channel
 from sayso.channels.summary import summarize
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
@@ -35,15 +36,15 @@ class SlackApp:
 
     def recipients(self, call: CallState) -> Sequence[str]:
         people = distinct(user.upper() for user in named_addresses(call, "slack"))
-        if call.panel.admits_deployment and self._is_meant_for_the_channel():
+        if call.approvals.asks_deployment and self._is_meant_for_the_channel():
             return [self._channel, *people]
         return people
 
     def send(self, run: State, call: CallState, recipient: str) -> str:
-        assert call.asking
+        assert call.request
         if recipient == self._channel:
             check_channel(self.deployment.settings)
-        message = self._message(run, call, call.asking.digest, recipient)
+        message = self._message(run, call, call.request.digest, recipient)
         posted = self._request("chat.postMessage", channel=recipient, **message, **_NO_UNFURLING)
         return f"{posted['channel']} {posted['ts']}"
 
@@ -89,7 +90,9 @@ class SlackWebhook:
     name: str = "slack_webhook"
 
     def recipients(self, call: CallState) -> Sequence[str]:
-        return ["channel"] if call.panel.admits_deployment and uses_webhook(self.deployment) else []
+        return (
+            ["channel"] if call.approvals.asks_deployment and uses_webhook(self.deployment) else []
+        )
 
     def send(self, run: State, call: CallState, recipient: str) -> None:  # noqa: ARG002
         from sayso.channels.slack import api

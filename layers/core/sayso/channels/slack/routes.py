@@ -9,13 +9,13 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import parse_qsl
 
-from sayso.channels.audience import is_listed
 from sayso.channels.slack import blocks
 from sayso.channels.slack.blocks import Ticket
+from sayso.channels.slack.identity import SLACK
 from sayso.channels.summary import summarize
 from sayso.core.calls.decisions import admit
-from sayso.core.calls.policy import Actor
 from sayso.core.calls.state import CallState
+from sayso.core.identity import Voter
 from sayso.errors import BadRequest, Conflict, SaysoError, Unavailable
 from sayso.http.app import Reply, Request, validated
 from sayso.schema import Decide
@@ -44,16 +44,12 @@ class _Interaction:
     """A press of a button, or the submission of the dialog that one opened."""
 
     request: Request
-    actor: Actor
+    voter: Voter
     channel: str
     ticket: Ticket
     action: str
     trigger: str | None = None
     text: str | None = None
-
-    @property
-    def listed(self) -> bool:
-        return is_listed(self.request.deployment.settings, self.actor, self.channel)
 
 
 def answer(request: Request) -> Reply:
@@ -104,8 +100,8 @@ def _read(request: Request) -> _Interaction | None:
                 details = (view["callback_id"], None, typed)
             case _:
                 return None
-        actor = Actor(channel="slack", id=payload["user"]["id"])
-        return _Interaction(request, actor, channel, Ticket(*ticket), *details)
+        voter = SLACK.voter(request.deployment.settings, payload["user"]["id"], channel)
+        return _Interaction(request, voter, channel, Ticket(*ticket), *details)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise BadRequest("invalid_request", "payload: not an interaction with Sayso.") from None
 
@@ -114,7 +110,8 @@ def _decide(interaction: _Interaction) -> None:
     said = {"result" if interaction.action == "respond" else "reason": interaction.text}
     body = {**interaction.ticket._asdict(), "decision": interaction.action, **said}
     engine = interaction.request.deployment.engine
-    decide(engine, validated(Decide, body), interaction.actor, listed=interaction.listed)
+    if too_late := decide(engine, validated(Decide, body), interaction.voter).too_late:
+        raise Conflict("already_decided", too_late)
 
 
 def _follow_up(interaction: _Interaction) -> None:
@@ -133,8 +130,8 @@ def _current_call(interaction: _Interaction) -> tuple[Run, CallState]:
     engine, ticket = interaction.request.deployment.engine, interaction.ticket
     run = engine.runs.load(ticket.run_id)
     call = engine.call(run, ticket.call_id)
-    admit(call, interaction.actor, listed=interaction.listed)
-    if call.asking is None or call.asking.digest != ticket.digest:
+    admit(call, interaction.voter)
+    if call.request is None or call.request.digest != ticket.digest:
         raise Conflict("stale", _REPLACED)
     return run, call
 
@@ -153,7 +150,7 @@ def _send_link(interaction: _Interaction, run: Run, call: CallState) -> None:
     # On AWS this function cannot be told its own address, so the request's host has to do.
     base = request.deployment.settings.public_url or f"https://{request.headers.get('host')}"
     path = review_path(
-        request.deployment, run.state, call, interaction.actor, place, _LINK_LIFETIME
+        request.deployment, run.state, call, interaction.voter, place, _LINK_LIFETIME
     )
     if not _whisper(interaction, blocks.private_link(base.rstrip("/") + path)):
         raise SaysoError("slack_error", "Your link could not be sent. Press the button again.")
@@ -175,7 +172,7 @@ def _explain(interaction: _Interaction, error: SaysoError) -> Reply:
 
 
 def _whisper(interaction: _Interaction, message: dict[str, Any]) -> bool:
-    address = {"channel": interaction.channel, "user": interaction.actor.id}
+    address = {"channel": interaction.channel, "user": interaction.voter.subject}
     return _ask_slack(interaction, "chat.postEphemeral", address | message)
 
 

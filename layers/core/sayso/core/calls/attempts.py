@@ -1,121 +1,125 @@
-"""Running a call: the last checks, the claim, and every way that an attempt can end."""
+"""Starting a call under a lease, and each way in which that attempt can end."""
 
-from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from sayso.core import events as e
-from sayso.core.calls.decisions import NO_QUORUM, ask, can_be_approved, unstarted
-from sayso.core.calls.policy import Terms
+from sayso.core import lease
+from sayso.core.calls import order
+from sayso.core.calls.requests import abandon, ask_when_checked, end
 from sayso.core.calls.state import CallState
-from sayso.core.state import Events, State
-from sayso.core.timing import GRACE, Timing
+from sayso.core.identity import owner
+from sayso.core.lease import Lease
+from sayso.core.state import State
+from sayso.core.timing import Timing
 from sayso.core.values import Failure, Result
+from sayso.errors import Conflict, Forbidden
 
 MAX_RERUNS = 2
+MAX_DEFERRALS = 12
 
-_NOT_IDEMPOTENT = Failure(code="tool_changed", message="The tool is no longer idempotent.")
+CANCELLED = Failure(code="cancelled", message="The run was cancelled.")
+
 _SUCCEEDED_LATE = Failure(
     code="late_result",
     message="An earlier attempt has since reported success, so the retry was not started.",
 )
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What the deployed agent says about a call now, which may be long after it was proposed."""
-
-    terms: Terms
-    preview: str | None = None
-    preview_changed: bool = False
-
-
-def is_unmoved(call: CallState, since: int, claim: int | None) -> bool:
-    """Whether what a worker found out about the call as of commit `since` still applies."""
-    holder = call.preview_claim.seq if call.preview_claim else None
-    return call.status in ("proposed", "approved") and call.changed == since and holder == claim
+def start(run: State, call: CallState, timing: Timing, nonce: str, holder: str | None) -> None:
+    """The only way for a call to start. It follows a check, in the same commit."""
+    if call in run.ready(run.now):
+        until = lease.deadline(run.now, call.policy.timeout or timing.tool_timeout)
+        run.record(e.CallStarted(call_id=call.id, until=until, holder=holder, nonce=nonce))
+        if call.policy.runner == "outside":
+            run.record(e.CallDetached(call_id=call.id, until=until))
 
 
-def needs_preview(call: CallState, terms: Terms) -> bool:
-    """Whether people will be shown a preview now, or were shown one that has to hold still."""
-    if call.status == "proposed" or not is_covered(call, terms, was_gated=call.terms.gated):
-        return terms.has_preview
-    # A rerun repeats what was approved, and its first attempt may have changed the preview.
-    return not call.reruns and call.asking is not None and call.asking.preview is not None
+def check_claimant(call: CallState, caller: str) -> None:
+    """An outside call is its proposer's to run, and a model's is its app's."""
+    allowed = [call.proposer] if call.proposer else call.requesters
+    if owner(caller) not in map(owner, allowed):
+        raise Forbidden("not_the_proposer", "Only the caller who proposed a call may claim it.")
+    if call.policy.runner != "outside":
+        raise Conflict("not_external", f"Sayso runs {call.tool} itself, so it cannot be claimed.")
 
 
-def claim_preview(run: State, call: CallState, timing: Timing) -> Events:
-    yield e.PreviewClaimed(call_id=call.id, until=run.now + timing.tool_timeout + GRACE)
+def claim_of(call: CallState, claim_id: str) -> Lease | None:
+    return next((attempt for attempt in call.attempts if attempt.holder == claim_id), None)
 
 
-def proceed(run: State, call: CallState, findings: Findings, timing: Timing) -> Events:
-    """Claim the call if its approval still covers it. Otherwise ask people."""
-    was_gated = call.terms.gated
-    terms = call.terms_after(findings.terms)
-    if not can_be_approved(call, terms):
-        yield from stand_down(run, call, "failed", NO_QUORUM)
-        return
-    if call.reruns and not terms.idempotent:
-        yield from stand_down(run, call, "failed", _NOT_IDEMPOTENT)
-        return
-    if terms != call.terms:
-        yield e.CallRevised(call_id=call.id, terms=terms)
-    if findings.preview_changed:
-        yield from ask(run, call, "preview_changed", findings.preview)
-    elif call.status == "proposed":
-        yield from ask(run, call, call.held_for, findings.preview)
-    elif not is_covered(call, call.terms, was_gated=was_gated):
-        yield from ask(run, call, "rules_changed", findings.preview)
-    else:
-        yield e.CallStarted(call_id=call.id, until=run.now + timing.tool_timeout + GRACE)
+def claim_deadline(run: State, call: CallState) -> datetime:
+    """An approval that nobody claims expires. The time counts from when it could be claimed."""
+    earlier = order.prerequisites(run.turn, call)
+    return max(each.moved_at for each in (call, *earlier)) + call.policy.expires
 
 
-def is_covered(call: CallState, terms: Terms, *, was_gated: bool) -> bool:
-    """Whether the call's approval, by people or by policy, is enough under `terms`."""
-    if not terms.gated:
-        return True
-    if not call.votes:
-        return was_gated and not terms.rules
-    return call.panel_under(terms).is_met(call.votes)
+def claim_refusal(call: CallState) -> Conflict:
+    if call.attempts and call.status != "approved":
+        return Conflict("already_claimed", f"The call was claimed before, and is {call.status}.")
+    if call.status == "approved":
+        return Conflict("not_ready", "The call waits for an earlier one of its turn.")
+    status = "pending" if call.status == "proposed" else call.status
+    return Conflict("not_approved", f"The call is {status}, so it cannot be claimed.")
 
 
-def stand_down(run: State, call: CallState, outcome: e.Outcome, why: Failure) -> Events:
-    """End a call that will not be started. One that may have run is never said not to have."""
-    if call.may_have_run:
-        yield e.CallInterrupted(call_id=call.id, error=why)
-        yield from _ask_what_happened(run, call)
-    else:
-        yield unstarted(call, outcome, why)
+def detach(run: State, call_id: str, attempt: int, timeout: timedelta) -> None:
+    """The work goes on elsewhere. Its result may already have arrived."""
+    if call := _running(run, call_id, attempt):
+        run.record(e.CallDetached(call_id=call.id, until=run.now + timeout))
 
 
-def finish(run: State, attempt: int, ending: e.CallEnded) -> Events:
-    """Record what an attempt returned. It settles the call only if nothing else has moved it."""
+def defer(run: State, call_id: str, attempt: int, error: Failure, timing: Timing) -> None:
+    """The attempt is known never to have begun, so another is safe."""
+    if call := _running(run, call_id, attempt):
+        retry_at = run.now + timing.backoff(call.deferrals)
+        run.record(e.CallDeferred(call_id=call.id, error=error, retry_at=retry_at))
+        if call.run_was_cancelled:
+            abandon(run, call, "cancelled", CANCELLED)
+        elif call.deferrals >= MAX_DEFERRALS:
+            abandon(run, call, "failed", error)
+
+
+def finish(run: State, ending: e.CallEnded) -> None:
+    """Record an attempt's result. It settles the call only if nothing else has moved it."""
     call = run.calls.get(ending.call_id)
-    if call and call.status in ("running", "unknown") and _is_attempt(call, attempt):
-        yield ending
+    if call and call.reports.get(ending.attempt) == (ending.outcome, ending.result):
         return
-    yield e.ResultCameLate(call_id=ending.call_id, outcome=ending.outcome, result=ending.result)
+    if call and not call.has_ended and lease.is_held(call.lease, ending.attempt):
+        end(run, ending)
+        return
+    late = e.ResultCameLate(
+        call_id=ending.call_id, outcome=ending.outcome, result=ending.result, attempt=ending.attempt
+    )
+    run.record(late)
     # Whoever chose to retry believed that nothing had happened.
     if call and call.status == "approved" and not call.reruns and ending.outcome == "succeeded":
-        yield from stand_down(run, call, "failed", _SUCCEEDED_LATE)
+        abandon(run, call, "failed", _SUCCEEDED_LATE)
 
 
-def interrupt(run: State, call_id: str, attempt: int, error: Failure) -> Events:
+def interrupt(run: State, call_id: str, attempt: int, error: Failure) -> None:
     """An attempt raised, timed out or died, so nobody knows what it did."""
-    call = run.calls.get(call_id)
-    if not (call and call.status == "running" and _is_attempt(call, attempt)):
+    if not (call := _running(run, call_id, attempt)):
         return
-    yield e.CallInterrupted(call_id=call.id, error=error)
-    if not call.terms.gated:
-        result = Result(text=error.message)
-        yield e.CallEnded(call_id=call.id, outcome="failed", result=result, code=error.code)
-    elif call.terms.idempotent and call.reruns < MAX_RERUNS and not call.run_was_cancelled:
-        yield e.CallApproved(call_id=call.id, by="idempotence")
+    may_rerun = _may_rerun(call)
+    run.record(e.CallInterrupted(call_id=call.id, error=error))
+    if may_rerun:
+        run.record(e.CallApproved(call_id=call.id, by="idempotence"))
+    elif call.policy.gated:
+        ask_when_checked(run, call, "unknown")
     else:
-        yield from _ask_what_happened(run, call)
+        result = Result(text=error.message)
+        end(run, e.CallEnded(call_id=call.id, outcome="failed", result=result, code=error.code))
 
 
-def _ask_what_happened(run: State, call: CallState) -> Events:
-    yield from ask(run, call, "unknown", call.asking.preview if call.asking else None)
+def _may_rerun(call: CallState) -> bool:
+    if call.run_was_cancelled or not call.is_in_a_function or not call.policy.idempotent:
+        return False
+    # Every attempt at a sub-agent's call starts or finds the same run.
+    return call.policy.runner == "agent" or call.reruns < MAX_RERUNS
 
 
-def _is_attempt(call: CallState, attempt: int) -> bool:
-    return call.attempt is not None and call.attempt.seq == attempt
+def _running(run: State, call_id: str, attempt: int) -> CallState | None:
+    call = run.calls.get(call_id)
+    return (
+        call if call and call.status == "running" and lease.is_held(call.lease, attempt) else None
+    )

@@ -1,21 +1,20 @@
-"""Asking people about a call, and what their answers do."""
+"""What a person's answer to a request does."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from sayso.core import events as e
-from sayso.core.calls.policy import Actor, Panel, Person, Terms, bearer
-from sayso.core.calls.state import Asking, CallState
-from sayso.core.state import Events, State
-from sayso.core.values import Failure, Result, fingerprint
-from sayso.errors import Conflict, Forbidden
+from sayso.core.calls import checks
+from sayso.core.calls.approvals import Approvals
+from sayso.core.calls.policy import DECISIONS, Choice
+from sayso.core.calls.requests import end, shortage
+from sayso.core.calls.state import ApprovalRequest, CallState
+from sayso.core.identity import APP, Voter
+from sayso.core.state import State
+from sayso.core.values import Result
+from sayso.errors import BadRequest, Conflict, Forbidden
 
-REJECTED = "Rejected by user."
 MOVED_ON = "The request has changed, and other approvers decide it as it is now."
-NO_QUORUM = Failure(
-    code="quorum_unreachable",
-    message="Too few approvers are left once the requester is set aside.",
-)
 
 
 @dataclass(frozen=True)
@@ -24,186 +23,196 @@ class Ballot:
 
     decision: e.Decision
     digest: str | None
-    listed: bool
-    """Whether the sender is one of the deployment's own approvers."""
-
     revision: e.CallRevised | None = None
     """For an edit: the new arguments, validated and put through the gates."""
 
 
-def can_be_approved(call: CallState, terms: Terms) -> bool:
-    return Panel(terms, call.requesters, waited=timedelta.max).can_be_met
-
-
-def ask_or_hold(run: State, call: CallState, occasion: e.Occasion) -> Events:
-    if call.terms.has_preview:
-        yield e.CallHeld(call_id=call.id, occasion=occasion)
-    else:
-        yield from ask(run, call, occasion, preview=None)
-
-
-def ask(run: State, call: CallState, occasion: e.Occasion, preview: str | None) -> Events:
-    if not (call.may_have_run or can_be_approved(call, call.terms)):
-        yield unstarted(call, "failed", NO_QUORUM)
-        return
-    number = len(call.askings)
-    yield e.CallAsked(
-        call_id=call.id,
-        occasion=occasion,
-        digest=fingerprint(run.origin.incarnation, call.id, number, call.arguments.shown, preview),
-        preview=preview,
-        expires_at=None if call.may_have_run else run.now + call.terms.expires,
-    )
-
-
-def unstarted(call: CallState, outcome: e.Outcome, why: Failure) -> e.CallEnded:
-    assert not call.may_have_run
-    result = Result(text=f"{why.message} The call did not run.")
-    code = why.code if outcome == "failed" else None
-    return e.CallEnded(call_id=call.id, outcome=outcome, result=result, code=code)
-
-
-def choices(call: CallState, now: datetime) -> tuple[e.Choice, ...]:
-    """The decisions that a call can take now."""
-    if call.status == "unknown":
-        return ("respond", "reject") if call.run_was_cancelled else ("respond", "reject", "retry")
-    if call.status != "pending" or call.is_overdue(now):
+def choices(call: CallState, now: datetime, voter: Voter | None = None) -> tuple[Choice, ...]:
+    """The decisions that a call can take now: from this voter, or else from any approver."""
+    if not call.awaits_person or call.is_overdue(now):
         return ()
-    if call.terms.is_question:
-        return ("respond", "reject")
-    return ("approve", "reject", "edit", "respond")
+    possible, approvals = _possible(call), call.approvals
+    if voter is None:
+        return possible
+    if not approvals.accepts(voter):
+        return ("reject",) if approvals.informs(voter) else ()
+    spent = ("approve", "retry") if has_voted(call, voter) else ()
+    return tuple(choice for choice in possible if choice not in spent)
 
 
-def admit(call: CallState, actor: Actor, *, listed: bool) -> Person | None:
-    """Refuse anyone who may not decide this call, and name those whom a gate names."""
-    person = call.panel.identify(actor)
-    if _is_seated(call, call.terms, actor, listed=listed):
-        return person
-    if was_asked(call, actor, listed=listed):
-        raise Forbidden("not_an_approver", f"{MOVED_ON} {_standing(call)}")
-    if person:
+def longest_standing(call: CallState, voter: Voter | None = None) -> timedelta | None:
+    """For how long a yes can also cover later calls, if a gate of the voter's offers that."""
+    approvals = call.approvals
+    if call.status != "pending" or call.editor:
+        return None
+    rules = (rule for rule in approvals.rules if voter is None or approvals.seat(rule, voter))
+    return max((rule.offer.up_to for rule in rules if rule.offer), default=None)
+
+
+def has_voted(call: CallState, voter: Voter) -> bool:
+    """Whether the call now waits only for other people's yes."""
+    approvals = call.approvals
+    seats = [(approvals.seat(count.rule, voter), count) for count in approvals.counts]
+    is_counted = [name in count.votes for name, count in seats if name]
+    return bool(is_counted) and all(is_counted) and not approvals.is_met
+
+
+def admit(call: CallState, voter: Voter) -> None:
+    """Refuse anyone who has no say in the call as it is now."""
+    approvals = call.approvals
+    if approvals.informs(voter):
+        return
+    if was_asked(call, voter):
+        raise Forbidden("not_an_approver", _outcome(call) if call.has_ended else MOVED_ON)
+    if voter.provider == APP:
+        problem = "on_behalf_of counts only for a REQUESTER gate, and must be the run's requester."
+        raise Forbidden("not_an_approver", problem)
+    if approvals.is_proposer(voter) or (approvals.name_of(voter) and approvals.is_requester(voter)):
         raise Forbidden("own_request", "You asked for this, so someone else has to decide it.")
-    raise Forbidden("not_an_approver", f"You ({actor.id}) are not an approver of this call.")
+    raise Forbidden("not_an_approver", f"You ({voter.subject}) are not an approver of this call.")
 
 
-def was_asked(call: CallState, actor: Actor, *, listed: bool) -> bool:
-    """True even if an edit or a deploy has since taken the call out of the actor's hands."""
-    return any(_is_seated(call, asking.terms, actor, listed=listed) for asking in call.askings)
+def was_asked(call: CallState, voter: Voter) -> bool:
+    """True even if an edit or a deploy has since taken the call out of the voter's hands."""
+    return any(call.approvals_at(request).informs(voter) for request in call.requests)
 
 
-def refuse_strangers(call: CallState, actor: Actor, *, listed: bool) -> None:
+def refuse_strangers(call: CallState, voter: Voter) -> None:
     """Whoever was once asked may still learn what became of the call."""
-    if not was_asked(call, actor, listed=listed):
-        admit(call, actor, listed=listed)
+    if not was_asked(call, voter):
+        admit(call, voter)
 
 
-def decide(run: State, call: CallState, ballot: Ballot) -> Events:
-    """Accept a decision, yield nothing for a repeat, or raise why it cannot count."""
-    actor = ballot.decision.by
-    refuse_strangers(call, actor, listed=ballot.listed)
+def decide(run: State, call: CallState, ballot: Ballot) -> None:
+    """Record a decision, do nothing for a repeat, or raise why it cannot count."""
+    voter, choice = ballot.decision.by, ballot.decision.choice
+    refuse_strangers(call, voter)
     if _is_repeated_edit(call, ballot):
         return
-    asking = _current_asking(call, ballot.digest)
+    request = _current_request(call, ballot.digest)
     if not call.awaits_person:
-        _check_agrees(call, asking, ballot)
+        _check_agrees(call, request, ballot)
         return
-    person = admit(call, actor, listed=ballot.listed)
-    decision = ballot.decision.model_copy(update={"name": person and person.name})
-    _check_possible(run, call, decision.choice)
-    if decision.choice in ("approve", "retry") and _has_voted(call, person):
+    admit(call, voter)
+    if (
+        choice in ("approve", "retry")
+        and choice in choices(call, run.now)
+        and has_voted(call, voter)
+    ):
         return
-    yield e.CallDecided(call_id=call.id, decision=decision)
-    yield from _carry_out(run, call, decision, ballot.revision)
+    _check_possible(call, run.now, ballot)
+    decision = ballot.decision.model_copy(update={"name": call.approvals.name_of(voter)})
+    run.record(e.CallDecided(call_id=call.id, decision=decision))
+    if ballot.revision:
+        run.record(ballot.revision)
+        checks.route(run, call, "edited")
+    elif choice in ("reject", "respond"):
+        end(run, _ending(call, decision))
+    elif call.approvals.is_met:
+        run.record(e.CallApproved(call_id=call.id, by="people"))
 
 
-def _is_seated(call: CallState, terms: Terms, actor: Actor, *, listed: bool) -> bool:
-    panel = call.panel_under(terms)
-    if listed and panel.admits_deployment:
-        return True
-    # A seat that a whole role holds is still closed to the one member who asked.
-    is_requester = bearer(actor.id) in map(bearer, call.requesters)
-    return panel.identify(actor) in panel.people and not is_requester
+def lateness(call: CallState, voter: Voter) -> str | None:
+    """What to tell someone whose decision agreed with one that others had already made."""
+    approvals, votes = call.approvals, call.request.decisions if call.request else []
+    name = approvals.name_of(voter)
+    is_theirs = (v.decision.by.is_same(voter) or (name and v.decision.name == name) for v in votes)
+    if call.awaits_person or any(is_theirs):
+        return None
+    return f"Your decision came too late, so it and any comment were not recorded. {_outcome(call)}"
 
 
-def _carry_out(
-    run: State, call: CallState, decision: e.Decision, revision: e.CallRevised | None
-) -> Events:
-    if decision.choice == "reject":
-        finding = "The interrupted call did not take effect." if call.may_have_run else None
-        text = " ".join(filter(None, [REJECTED, decision.reason, finding]))
-        yield e.CallEnded(call_id=call.id, outcome="rejected", result=Result(text=text))
-    elif decision.choice == "respond":
-        answer = Result(text=decision.result or "")
-        yield e.CallEnded(call_id=call.id, outcome="answered", result=answer)
-    else:
-        if revision:
-            yield revision
-        if call.panel.is_met(call.votes):
-            yield e.CallApproved(call_id=call.id, by="people")
-        elif revision:
-            yield from ask_or_hold(run, call, "edited")
+def _possible(call: CallState) -> tuple[Choice, ...]:
+    if call.status == "unknown":
+        return ("respond", "reject") if call.run_was_cancelled else ("respond", "reject", "retry")
+    offered = ("respond", "reject") if call.policy.runner == "person" else DECISIONS
+    if call.approvals.is_stuck and not call.approvals.people:
+        return ("reject",)
+    return tuple(choice for choice in offered if call.policy.allows(choice))
+
+
+def _ending(call: CallState, decision: e.Decision) -> e.CallEnded:
+    if decision.choice == "respond":
+        return e.CallEnded(
+            call_id=call.id, outcome="answered", result=Result(text=decision.result or "")
+        )
+    finding = "The interrupted call did not take effect." if call.may_have_run else None
+    text = " ".join(filter(None, [checks.REJECTED, decision.reason, finding]))
+    return e.CallEnded(call_id=call.id, outcome="rejected", result=Result(text=text))
 
 
 def _is_repeated_edit(call: CallState, ballot: Ballot) -> bool:
     """An edit outdates its own digest, and may take the call out of its author's hands."""
-    if not (ballot.revision and call.askings and ballot.revision.arguments == call.arguments):
+    if not (ballot.revision and call.requests and ballot.revision.arguments == call.arguments):
         return False
-    digest = ballot.digest or call.askings[0].digest
+    digest, sent = ballot.digest or call.requests[0].digest, ballot.decision
     return any(
-        earlier.by == ballot.decision.by and _substance(earlier) == _substance(ballot.decision)
-        for asking in call.askings
-        if asking.digest == digest
-        for _, earlier in asking.decisions
+        vote.decision.by.is_same(sent.by) and _substance(vote.decision) == _substance(sent)
+        for request in call.requests
+        if request.digest == digest
+        for vote in request.decisions
     )
 
 
-def _current_asking(call: CallState, digest: str | None) -> Asking:
+def _current_request(call: CallState, digest: str | None) -> ApprovalRequest:
     if call.status == "proposed":
-        raise Conflict("not_asked_yet", "This call's preview is being computed. Look again soon.")
-    if call.asking is None:
-        raise Conflict("not_pending", f"Nobody was asked about this call. {_standing(call)}")
-    if (digest or call.askings[0].digest) != call.asking.digest:
-        raise Conflict(
-            "stale",
-            f"This decision is not for the call's current digest. {_standing(call)}",
-        )
-    return call.asking
+        raise Conflict("not_asked_yet", "This call is being checked. Look again soon.")
+    if call.request is None:
+        raise Conflict("not_pending", f"Nobody was asked about this call. {_outcome(call)}")
+    if (digest or call.requests[0].digest) != call.request.digest:
+        problem = f"This decision is not for the call's current digest. {_outcome(call)}"
+        raise Conflict("stale", problem)
+    return call.request
 
 
-def _check_agrees(call: CallState, asking: Asking, ballot: Ballot) -> None:
+def _check_agrees(call: CallState, request: ApprovalRequest, ballot: Ballot) -> None:
     """Whoever comes after the deciding vote is told what it was, unless they say the same."""
     if call.status in ("expired", "cancelled"):
-        raise Conflict(call.status, f"It is too late to decide. {_standing(call)}")
-    last = asking.decisions[-1][1] if asking.decisions else None
+        raise Conflict(call.status, f"It is too late to decide. {_outcome(call)}")
+    last = request.decisions[-1].decision if request.decisions else None
     # Two edits can look alike and differ in a secret.
     differs = ballot.revision is not None and ballot.revision.arguments != call.arguments
     if last is None or differs or _substance(last) != _substance(ballot.decision):
-        raise Conflict("already_decided", _standing(call))
+        raise Conflict("already_decided", f"It is too late to decide. {_outcome(call)}")
 
 
-def _check_possible(run: State, call: CallState, choice: e.Choice) -> None:
-    if call.is_overdue(run.now):
+def _check_possible(call: CallState, now: datetime, ballot: Ballot) -> None:
+    decision = ballot.decision
+    if call.is_overdue(now):
         raise Conflict("expired", "It is too late to decide. The call has expired.")
-    possible = choices(call, run.now)
-    if choice not in possible:
-        raise Conflict(
-            "wrong_decision",
-            f"decision: this call is {call.status} and takes {', '.join(possible)}, not {choice}.",
-        )
+    if decision.choice not in (possible := choices(call, now, decision.by)):
+        problem = f"this call is {call.status} and takes {', '.join(possible)}"
+        raise Conflict("wrong_decision", f"decision: {problem}, not {decision.choice}.")
+    if decision.standing_for:
+        _check_standing(decision.standing_for, longest_standing(call, decision.by))
+    if ballot.revision:
+        _check_edit(call, decision.by, ballot.revision)
 
 
-def _has_voted(call: CallState, person: Person | None) -> bool:
-    is_counted = person is not None and person.name in call.approved_by
-    return is_counted and not call.panel.is_met(call.votes)
+def _check_standing(wanted: timedelta, longest: timedelta | None) -> None:
+    if longest is None:
+        raise BadRequest("invalid_request", "standing_for: no standing approval is on offer.")
+    if wanted > longest:
+        most = f"the gate allows at most {longest.total_seconds():.0f} seconds."
+        raise BadRequest("invalid_request", f"standing_for: {most}")
+
+
+def _check_edit(call: CallState, editor: Voter, revision: e.CallRevised) -> None:
+    """An edit that could only end the call is refused, and leaves the call as it was."""
+    policy = revision.policy
+    approvals = Approvals(policy, call.requesters, call.proposer, editor)
+    too_few = shortage(approvals) if policy.rules and not policy.is_provisional else None
+    if why := checks.refusal(policy, is_edit=True) or too_few:
+        raise Conflict(why.code, f"The edit was not recorded. {why.message}")
 
 
 def _substance(decision: e.Decision) -> tuple[object, ...]:
     return (decision.choice, decision.arguments, decision.result)
 
 
-def _standing(call: CallState) -> str:
+def _outcome(call: CallState) -> str:
     status = f"The call's status is {call.status}."
     if not call.decisions:
         return status
     last = call.decisions[-1]
-    return f"The last decision was {last.choice}, by {last.name or last.by.id}. {status}"
+    return f"The last decision was {last.choice}, by {last.name or last.by.subject}. {status}"

@@ -1,82 +1,91 @@
-"""One tool call, folded from its events.
-
-proposed ──▶ pending ──▶ approved ──▶ running ──▶ succeeded, failed
-    │           │         ▲  ▲           │
-    └─ policy ──┼─────────┘  └─ retry ─ unknown ──▶ answered, rejected
-                └──▶ rejected, answered, expired, cancelled
-"""
+"""All that is known of one call, folded from its events."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from datetime import datetime
 
 from sayso.core import events as e
-from sayso.core.calls.policy import Actor, Panel, Terms
-from sayso.core.values import Arguments, Failure, Result, fork
+from sayso.core.calls import lifecycle
+from sayso.core.calls.approvals import Approvals, Vote
+from sayso.core.calls.policy import Policy, Rule
+from sayso.core.identity import Voter
+from sayso.core.lease import Lease
+from sayso.core.values import Arguments, Failure, Result, fork, seq_of, union
 
-Status = Literal["proposed", "pending", "approved", "running", "unknown"] | e.Outcome
+_VOIDS_VOTES = ("tool_changed", "preview_changed", "earlier_call", "unknown")
+"""The reasons for asking again which mean that earlier votes rested on facts that are gone."""
 
-
-class Claim(NamedTuple):
-    """The right to do one piece of work, held by whoever wrote the commit `seq`."""
-
-    seq: int
-    until: datetime
+_YES = ("approve", "edit", "retry")
 
 
 @dataclass
-class Asking:
+class ApprovalRequest:
     """One occasion on which people were asked, with exactly what they were shown."""
 
-    occasion: e.Occasion
+    reason: e.Reason
     digest: str
     at: datetime
     arguments: Arguments
-    terms: Terms
+    policy: Policy
     preview: str | None
     expires_at: datetime | None
+    may_have_run: bool
+    escalations: dict[Rule, int]
     reminded: list[datetime] = field(default_factory=list)
-    decisions: list[tuple[datetime, e.Decision]] = field(default_factory=list)
+    decisions: list[Vote] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False)
 class CallState:
     proposal: e.Proposal
-    claim_seq: int
-    """The commit that claimed the model request which made this call."""
-
     requesters: tuple[str, ...]
+    proposer: str | None
     arguments: Arguments
-    terms: Terms
-    changed: int
+    policy: Policy
+    changed_seq: int
     """The last commit that changed what an approver should see."""
 
-    status: Status = "proposed"
+    moved_at: datetime
+    status: lifecycle.Status = "proposed"
     result: Result | None = None
     error: Failure | None = None
 
-    held_for: e.Occasion = "proposed"
-    askings: list[Asking] = field(default_factory=list)
-    votes: list[Actor] = field(default_factory=list)
-    escalated_after: timedelta = timedelta(0)
+    held_for: e.Reason = "proposed"
+    is_outdated: bool = False
+    requests: list[ApprovalRequest] = field(default_factory=list)
+    votes: list[Vote] = field(default_factory=list)
+    spent_votes: list[Vote] = field(default_factory=list)
+    """Those on which an attempt was started."""
 
-    preview_claim: Claim | None = None
-    lapsed_previews: int = 0
-    attempt: Claim | None = None
+    editor: Voter | None = None
+    escalations: dict[Rule, int] = field(default_factory=dict)
+    passed_unasked: bool = False
+
+    attempts: list[Lease] = field(default_factory=list)
+    lease: Lease | None = None
+    """The last attempt's, for as long as its result would still settle the call."""
+
+    reports: dict[int | None, tuple[lifecycle.Outcome, Result]] = field(default_factory=dict)
     reruns: int = 0
+    deferrals: int = 0
+    retry_at: datetime | None = None
     ran_elsewhere: bool = False
     may_have_run: bool = False
     run_was_cancelled: bool = False
     """Holds even if a later message reopens the run: this call is not started again."""
 
-    summoned: int = -1
+    ledger_keys: tuple[str, ...] = ()
+    """Every total in which a check may have made a reservation for this call."""
+
+    chores_done: tuple[e.Chore, ...] = ()
+
+    asked_seq: int = -1
     """The last commit that called for new messages to approvers."""
 
-    announced: int = -1
-    announcement_claim: Claim | None = None
-    announce_at: datetime | None = None
-    failed_announcements: int = 0
+    notified_seq: int = -1
+    notify_lease: Lease | None = None
+    notify_at: datetime | None = None
+    failed_notifications: int = 0
     deliveries: dict[tuple[str, str, int], e.Delivery] = field(default_factory=dict)
 
     @property
@@ -88,127 +97,227 @@ class CallState:
         return self.proposal.tool
 
     @property
+    def first_seq(self) -> int:
+        return seq_of(self.id) or 0
+
+    @property
+    def request(self) -> ApprovalRequest | None:
+        return self.requests[-1] if self.requests else None
+
+    @property
+    def decisions(self) -> list[e.Decision]:
+        return [vote.decision for request in self.requests for vote in request.decisions]
+
+    @property
+    def approvals(self) -> Approvals:
+        # A standing approval is for what an agent proposes, and not for an edit or a retry.
+        is_personal = self.editor or (self.request and self.request.may_have_run)
+        grants = () if is_personal else self.policy.grants
+        parties = (self.requesters, self.proposer, self.editor)
+        return Approvals(self.policy, *parties, self.escalations, self.votes, grants)
+
+    @property
+    def approved_by(self) -> list[str]:
+        """Empty when policy approved the call."""
+        return [] if self.passed_unasked or not self.policy.gated else self.approvals.names
+
+    def approvals_at(self, request: ApprovalRequest) -> Approvals:
+        """Who could decide an earlier request."""
+        return Approvals(request.policy, self.requesters, self.proposer, None, request.escalations)
+
+    def is_void(self, vote: Vote) -> bool:
+        """Whether a yes has stopped counting without ever having started the call."""
+        if vote.decision.choice not in _YES or vote in self.spent_votes:
+            return False
+        if self.status == "proposed" or self.passed_unasked:
+            return vote not in self.votes
+        approvals = self.approvals
+        seats = (approvals.seat(rule, vote.decision.by, vote.seq) for rule in approvals.rules)
+        return not (vote in self.votes and any(seats))
+
+    @property
     def fingerprints(self) -> list[str]:
         """Of the call as it was proposed, and as it was edited."""
         proposed = self.proposal.arguments.fingerprints_for(self.tool)
-        is_edited = self.arguments is not self.proposal.arguments
-        return proposed + self.arguments.fingerprints_for(self.tool) if is_edited else proposed
+        is_changed = self.arguments is not self.proposal.arguments
+        return proposed + self.arguments.fingerprints_for(self.tool) if is_changed else proposed
 
     def is_among(self, fingerprints: Iterable[str]) -> bool:
         return not set(self.fingerprints).isdisjoint(fingerprints)
 
     @property
-    def is_settled(self) -> bool:
+    def has_ended(self) -> bool:
         return self.result is not None
+
+    @property
+    def took_effect(self) -> bool:
+        """A person's answer counts if it was to a question, or said that the call did happen."""
+        if self.status == "answered":
+            return self.may_have_run or self.policy.runner == "person"
+        return self.status == "succeeded"
+
+    @property
+    def is_known_to_have_done_nothing(self) -> bool:
+        """After an interrupted attempt, only a person's finding can establish that."""
+        if self.may_have_run or self.child_id:
+            return self.status == "rejected"
+        return self.has_ended and not self.took_effect
 
     @property
     def awaits_person(self) -> bool:
         return self.status in ("pending", "unknown")
 
     @property
-    def awaits_worker(self) -> bool:
-        return self.status in ("proposed", "approved") and not self.preview_claim
+    def awaits_check(self) -> bool:
+        is_waiting = self.awaits_person or self.status == "approved"
+        return self.status == "proposed" or (is_waiting and self.is_outdated)
 
     @property
-    def awaits_announcement(self) -> bool:
+    def awaits_notification(self) -> bool:
         is_followed = any(d.handle or d.will_retry for d in self.deliveries.values())
-        has_audience = self.awaits_person or is_followed
-        return bool(self.announcement_claim) or (has_audience and self.announced < self.changed)
+        is_news = (self.awaits_person or is_followed) and self.notified_seq < self.changed_seq
+        return is_news or self.notify_lease is not None
 
     @property
-    def asking(self) -> Asking | None:
-        return self.askings[-1] if self.askings else None
+    def child_id(self) -> str | None:
+        return self.attempts[0].holder if self.attempts and self.policy.runner == "agent" else None
 
     @property
-    def decisions(self) -> list[e.Decision]:
-        return [decision for asking in self.askings for _, decision in asking.decisions]
+    def chores(self) -> list[e.Chore]:
+        """What has to be done outside this run's object because of what became of the call."""
+        chores: list[e.Chore] = []
+        if self.ledger_keys and self.is_known_to_have_done_nothing:
+            chores.append("release")
+        if self.run_was_cancelled and self.child_id and not self.is_in_a_function:
+            chores.append("cancel_child")
+        return [chore for chore in chores if chore not in self.chores_done]
 
     @property
-    def approved_by(self) -> list[str]:
-        return self.panel.voters(self.votes)
+    def is_in_a_function(self) -> bool:
+        return self.status == "running" and not (self.lease and self.lease.is_detached)
 
     @property
-    def panel(self) -> Panel:
-        return self.panel_under(self.terms)
+    def has_loose_ends(self) -> bool:
+        """Whether it needs more work, which can be so even after it has ended."""
+        return self.awaits_notification or bool(self.chores)
 
     def is_overdue(self, now: datetime) -> bool:
         """True from the deadline on, though the wake-up that records it may be a minute away."""
-        deadline = self.asking.expires_at if self.asking and self.awaits_person else None
+        deadline = self.request.expires_at if self.request and self.awaits_person else None
         return deadline is not None and now >= deadline
-
-    def terms_after(self, deployed: Terms) -> Terms:
-        """A call that was gated stays so, even if a deploy has made its tool `auto`."""
-        return deployed if deployed.gated else self.terms
-
-    def panel_under(self, terms: Terms) -> Panel:
-        return Panel(terms, self.requesters, self.escalated_after)
 
     def copy(self) -> "CallState":
         twin = fork(self)
-        twin.askings[-1:] = map(fork, self.askings[-1:])  # Only the last can still change.
+        twin.requests[-1:] = map(fork, self.requests[-1:])  # Only the last can still change.
         return twin
 
     def apply(self, event: e.CallEvent, seq: int, at: datetime) -> None:
-        match event:
-            case e.PreviewClaimed():
-                self.preview_claim = Claim(seq, event.until)
-            case e.PreviewLapsed():
-                self.preview_claim = None
-                self.lapsed_previews += 1
-            case e.CallStarted():
-                self.status, self.attempt = "running", Claim(seq, event.until)
-                self.preview_claim = None
-            case e.AnnouncementClaimed():
-                self.announcement_claim = Claim(seq, event.until)
-            case e.CallAnnounced():
-                self._note_announcement(event)
-            case e.ResultCameLate():
-                pass
-            case _:
-                self._change(event, seq, at)
-                self.changed, self.announce_at, self.preview_claim = seq, None, None
+        before = self.status
+        if not self._apply_unseen(event, seq):
+            self._apply_visible(event, seq, at)
+            self.changed_seq, self.notify_at = seq, None
+        if self.status != before:
+            self.moved_at = at
 
-    def _change(self, event: e.CallEvent, seq: int, at: datetime) -> None:
+    def _apply_unseen(self, event: e.CallEvent, seq: int) -> bool:
+        """Apply an event that changes no message to an approver, if this is one."""
         match event:
             case e.CallRevised():
-                self.arguments, self.terms = event.arguments or self.arguments, event.terms
+                self.arguments, self.policy = event.arguments or self.arguments, event.policy
+                self.ledger_keys = union(self.ledger_keys, event.policy.ledger_keys)
+                self.is_outdated = False
+            case e.CallOutdated():
+                self.is_outdated = True
+            case e.CallStarted():
+                self._move("running")
+                self.lease = event.lease(seq)
+                self.attempts.append(self.lease)
+                self.spent_votes += self.votes
+            case e.CallDetached() if self.lease:
+                self.lease = self.lease._replace(until=event.until, is_detached=True)
+            case e.CallDeferred():
+                self._move("approved")
+                self.lease, self.retry_at = None, event.retry_at
+                self.deferrals += 1
+            case e.NotificationClaimed():
+                self.notify_lease = event.lease(seq)
+            case e.CallNotified():
+                self._note_deliveries(event)
+            case e.ResultCameLate():
+                self.reports[event.attempt] = (event.outcome, event.result)
+            case e.ChoreDone():
+                self.chores_done += (event.chore,)
+            case _:
+                return False
+        return True
+
+    def _apply_visible(self, event: e.CallEvent, seq: int, at: datetime) -> None:
+        match event:
             case e.CallHeld():
-                self.status, self.held_for = "proposed", event.occasion
+                self._move("proposed")
+                self._reopen(event.reason)
             case e.CallAsked():
-                self._open_asking(event, seq, at)
+                self._open_request(event, seq, at)
             case e.CallReminded():
-                self.askings[-1].reminded.append(at)
-                self.summoned = seq
-            case e.CallEscalated():
-                self.escalated_after = event.after
-            case e.CallDecided(decision=decision):
-                self.askings[-1].decisions.append((at, decision))
-                if decision.choice == "edit":
-                    self.votes = [decision.by]
-                elif decision.choice in ("approve", "retry"):
-                    self.votes.append(decision.by)
+                self.requests[-1].reminded.append(at)
+                self.asked_seq = seq
+            case e.CallEscalated(after=after):
+                due = (
+                    r for r in self.policy.rules if r.escalate_after and r.escalate_after <= after
+                )
+                self.escalations = dict.fromkeys(due, seq) | self.escalations
+                self.requests[-1].escalations = self.escalations
+            case e.CallDecided():
+                self._note_decision(Vote(seq, at, event.decision))
             case e.CallApproved():
-                self.status, self.attempt = "approved", None
+                self._move("approved")
+                self.lease, self.deferrals = None, 0
                 self.reruns = self.reruns + 1 if event.by == "idempotence" else 0
+                self.passed_unasked |= event.by == "policy" and self.policy.gated
             case e.CallInterrupted():
                 self.may_have_run, self.error = True, event.error
             case e.CallEnded(code=code):
-                self.status, self.result = event.outcome, event.result
-                self.ran_elsewhere = bool(event.imported)
+                self._move(event.outcome)
+                self.result, self.ran_elsewhere = event.result, bool(event.imported)
                 self.error = Failure(code=code, message=event.result.text) if code else None
+                self.reports[event.attempt] = (event.outcome, event.result)
 
-    def _open_asking(self, event: e.CallAsked, seq: int, at: datetime) -> None:
-        self.status = "unknown" if self.may_have_run else "pending"
-        self.summoned, self.lapsed_previews = seq, 0
-        shown = (self.arguments, self.terms, event.preview)
-        self.askings.append(Asking(event.occasion, event.digest, at, *shown, event.expires_at))
-        if event.occasion in ("preview_changed", "unknown"):
-            self.votes = []  # They were given on facts that no longer hold.
+    def _move(self, status: lifecycle.Status) -> None:
+        self.status = lifecycle.move(self.status, status)
 
-    def _note_announcement(self, event: e.CallAnnounced) -> None:
-        self.announcement_claim, self.announce_at = None, event.retry_at
+    def _reopen(self, reason: e.Reason) -> None:
+        self.held_for, self.passed_unasked = reason, False
+        if reason in _VOIDS_VOTES:
+            self.votes = []
+
+    def _open_request(self, event: e.CallAsked, seq: int, at: datetime) -> None:
+        self._move("unknown" if self.may_have_run else "pending")
+        self._reopen(event.reason)
+        self.asked_seq = seq
+        request = ApprovalRequest(
+            reason=event.reason,
+            digest=event.digest,
+            at=at,
+            arguments=self.arguments,
+            policy=self.policy,
+            preview=event.preview,
+            expires_at=event.expires_at,
+            may_have_run=self.may_have_run,
+            escalations=self.escalations,
+        )
+        self.requests.append(request)
+
+    def _note_decision(self, vote: Vote) -> None:
+        self.requests[-1].decisions.append(vote)
+        if vote.decision.choice == "edit":  # It is a new request, so all starts again.
+            self.votes, self.escalations, self.editor = [], {}, vote.decision.by
+        if vote.decision.choice in _YES:
+            self.votes.append(vote)
+
+    def _note_deliveries(self, event: e.CallNotified) -> None:
+        self.notify_lease, self.notify_at = None, event.retry_at
         self.deliveries |= {(d.channel, d.recipient, d.asked_seq): d for d in event.deliveries}
         if event.retry_at:
-            self.failed_announcements += 1
+            self.failed_notifications += 1
         else:
-            self.announced, self.failed_announcements = event.shown_seq, 0
+            self.notified_seq, self.failed_notifications = event.shown_seq, 0

@@ -27,17 +27,28 @@ class Exchange:
 
     def after_turn(self, calls: Sequence[CallState]) -> Self:
         turn = fingerprint(*sorted(set(map(_with_result, calls))))
-        streak = self.streak + 1 if turn == self.last_turn_hash else 1
+        is_repeat = turn == self.last_turn_hash and not all(map(_is_a_look, calls))
+        streak = self.streak + 1 if is_repeat else 1
         return replace(self.remembering(calls), last_turn_hash=turn, streak=streak)
 
     def remembering(self, calls: Sequence[CallState]) -> Self:
-        gated = [call for call in calls if call.terms.gated]
-        rejected = [call for call in gated if call.status == "rejected"]
+        gated = [call for call in calls if call.policy.gated]
+        rejected = [call for call in gated if _was_refused(call)]
         return replace(
             self,
             proposed_hashes=union(self.proposed_hashes, _fingerprints(gated)),
             rejected_hashes=union(self.rejected_hashes, _fingerprints(rejected)),
         )
+
+
+def _was_refused(call: CallState) -> bool:
+    """Finding that an interrupted call did not happen is no verdict on trying it again."""
+    return call.status == "rejected" and not (call.may_have_run or call.error)
+
+
+def _is_a_look(call: CallState) -> bool:
+    """An `auto` tool that works may be polled. `max_steps` bounds that."""
+    return call.status == "succeeded" and not call.policy.gated and call.policy.runner != "agent"
 
 
 def _fingerprints(calls: Sequence[CallState]) -> list[str]:

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from sayso.core.conversation.turns import MISFIT
-from sayso.core.values import Message
+from sayso.core.values import META, Message
 
 
 class Window(NamedTuple):
@@ -13,28 +12,23 @@ class Window(NamedTuple):
     left_out: Sequence[Message] = ()
 
 
-def window(messages: Sequence[Message], size: int | None, corrections: int) -> Window:
+def window(messages: Sequence[Message], size: int | None) -> Window:
     """The last `size` messages or more, after every system message. Without a size, all.
 
     A window opens on a user message, so it never parts a call from its result. It holds all that
-    the model has not read yet, and the question behind any `corrections` to its answer.
+    the model has not read yet, and the question behind any corrections to its answer.
     """
     if size is None:
         return Window(messages)
     talk = [message for message in messages if message["role"] != "system"]
     last_reply = next(_backwards(talk, "assistant", len(talk)), len(talk))
     said = _backwards(talk, "user", len(talk))
-    asked = next((n for n in said if not (corrections and _is_correction(talk[n]))), 0)
+    asked = next((n for n in said if "is_correction" not in talk[n].get(META, ())), 0)
     latest_start = min(len(talk) - size, last_reply + 1, asked)
     start = next(_backwards(talk, "user", latest_start + 1), 0)
     # System messages mostly come first, so this seldom reads far.
     instructions = (message for message in messages if message["role"] == "system")
     return Window([*islice(instructions, len(messages) - len(talk)), *talk[start:]], talk[:start])
-
-
-def _is_correction(message: Message) -> bool:
-    """Known by its words, since `resume` starts the count of corrections again."""
-    return isinstance(message["content"], str) and message["content"].startswith(MISFIT)
 
 
 def _backwards(messages: Sequence[Message], role: str, stop: int) -> Iterator[int]:

@@ -3,21 +3,28 @@
 import hmac
 from dataclasses import dataclass, replace
 
-from sayso.channels.audience import awaiting_others
-from sayso.channels.summary import Summary, asking_with, name_of, summarize
-from sayso.core.calls.decisions import admit
-from sayso.core.calls.policy import Actor
+from sayso.channels.summary import Summary, name_of, request_with, summarize
+from sayso.core.calls.decisions import admit, has_voted
 from sayso.core.calls.state import CallState
+from sayso.core.identity import Voter
 from sayso.core.text import shorten
 from sayso.core.values import Arguments, Json, fingerprint
 from sayso.deployment import Deployment
-from sayso.errors import BadRequest, Forbidden, InvalidFields, SaysoError, SetupError, no_such_run
+from sayso.errors import (
+    BadRequest,
+    Conflict,
+    Forbidden,
+    InvalidFields,
+    SaysoError,
+    SetupError,
+    no_such_run,
+)
 from sayso.http.app import validated
 from sayso.schema import Decide
 from sayso.steps.decide import decide
 from sayso.storage.heads import Run
 from sayso.tools.tool import Tool
-from sayso.views.runs import call_view
+from sayso.views.calls import call_view
 from sayso.web.conversation import Conversation, recent_conversation
 from sayso.web.review.card import Card
 from sayso.web.review.confirmation import Confirmation, confirm
@@ -32,7 +39,7 @@ _NOT_AS_CHECKED = (
 
 @dataclass(frozen=True)
 class Review:
-    """The caller has established who `actor` is, and shows nothing if there is a `refusal`."""
+    """The caller has established who `voter` is, and shows nothing if there is a `refusal`."""
 
     deployment: Deployment
     run: Run
@@ -40,28 +47,25 @@ class Review:
     digest: str
     """Of the request that the person was sent or shown. Only that one can be decided."""
 
-    actor: Actor
-    listed: bool
-    """Whether the actor is one of the deployment's own approvers."""
+    voter: Voter
 
     @property
     def refusal(self) -> Forbidden | None:
         try:
-            admit(self.call, self.actor, listed=self.listed)
+            admit(self.call, self.voter)
         except Forbidden as error:
             return error
         return None
 
     @property
     def has_decided(self) -> bool:
-        decisions = asking_with(self.call, self.digest).decisions
-        return any(decision.by == self.actor for _, decision in decisions)
+        decisions = request_with(self.call, self.digest).decisions
+        return any(vote.decision.by.is_same(self.voter) for vote in decisions)
 
     @property
     def has_voted(self) -> bool:
         """Whether the call now waits only for other people's yes."""
-        person = self.call.panel.identify(self.actor)
-        return person is not None and person.name in awaiting_others(self.call)
+        return has_voted(self.call, self.voter)
 
     def conversation(self) -> Conversation:
         return recent_conversation(self.deployment.engine, self.run)
@@ -76,7 +80,6 @@ class Review:
         summary = summarize(self.run.state, call, now) if is_decided else as_sent
         if not (summary.status == "pending" and view in {"edit", "respond"} & {*summary.choices}):
             view = summary.status if summary.choices else None
-        person = call.panel.identify(self.actor)
         return Card(
             id=f"c{fingerprint(self.run.origin.id, call.id)[:8]}",
             run_id=self.run.origin.id,
@@ -84,7 +87,7 @@ class Review:
             digest=self.digest,
             call=summary,
             now=now,
-            viewer=name_of(self.actor, person.name if person else None),
+            viewer=name_of(self.voter, call.approvals.name_of(self.voter)),
             has_voted=self.has_voted,
             has_decided=self.has_decided,
             is_outdated=as_sent.status == "replaced",
@@ -103,7 +106,8 @@ class Review:
                 return self._confirming(form)
             if view:
                 return self.card(view, form)
-            decide(self.deployment.engine, self._decision(form), self.actor, listed=self.listed)
+            if late := decide(self.deployment.engine, self._decision(form), self.voter).too_late:
+                raise Conflict("already_decided", late)
         except SaysoError as error:
             view = "edit" if view == "confirm" else view or form.get("decision")
             return replace(self._reloaded().card(view, form), error=error)
@@ -161,7 +165,7 @@ class Review:
     @property
     def _arguments(self) -> Arguments:
         """Those of the request with this digest, whatever they have become since."""
-        return asking_with(self.call, self.digest).arguments
+        return request_with(self.call, self.digest).arguments
 
     def _editor(self, form: Form) -> EditForm:
         return EditForm(self._tool, self._arguments.shown, form)

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from sayso.channels.audience import is_listed
+from sayso.channels.audience import provider
 from sayso.channels.links import INBOX, Link, read_link
 from sayso.core.calls import notifications
 from sayso.core.calls.decisions import MOVED_ON, was_asked
@@ -47,8 +47,8 @@ def _review(deployment: Deployment, link: Link) -> Review:
     if run.origin.incarnation != link.incarnation:
         raise no_such_run(link.run_id)
     call = deployment.engine.call(run, link.call_id)
-    listed = is_listed(deployment.settings, link.actor, link.place)
-    return Review(deployment, run, call, link.digest, link.actor, listed)
+    voter = provider(link.actor.provider).voter(deployment.settings, link.actor.subject, link.place)
+    return Review(deployment, run, call, link.digest, voter)
 
 
 def _page(review: Review, link: Link, card: Card) -> Reply:
@@ -59,7 +59,7 @@ def _page(review: Review, link: Link, card: Card) -> Reply:
 
 def _turn_away(review: Review, refusal: Forbidden) -> Reply:
     """An edit or a new rule can take a call out of the hands of those who were first asked."""
-    if not was_asked(review.call, review.actor, listed=review.listed):
+    if not was_asked(review.call, review.voter):
         raise refusal
     recorded = "Your decision was recorded. " if review.has_decided else ""
     return notice(409, "This request has moved on", recorded + MOVED_ON)

@@ -1,0 +1,3 @@
+from sayso.runtime.lambdas import EntryPoint
+
+handler = EntryPoint("execute")

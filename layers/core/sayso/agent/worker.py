@@ -1,0 +1,130 @@
+"""All that runs with the tools' rights: tools, previews and the lookup of approvers."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sayso.agent import functions, mistakes
+from sayso.agent.agent import Agent
+from sayso.agent.gate import Gate
+from sayso.agent.review import Review
+from sayso.core import limits
+from sayso.core.faults import log_fault
+from sayso.core.identity import Person
+from sayso.core.masking import mask
+from sayso.errors import SaysoError, ToolError
+from sayso.tools.jobs import Job, Report
+from sayso.tools.python import Function
+from sayso.tools.results import result_text
+from sayso.tools.tool import Pending, Tool
+
+NO_PREVIEW = "The preview could not be computed"
+
+OnFault = Callable[[str, BaseException], None]
+
+
+logger = logging.getLogger(__name__)
+
+
+def show_fault(culprit: str, error: BaseException) -> None:
+    """For the developer's own machine. A deployed log must not hold the error's text."""
+    logger.error("%s raised %s.", culprit, type(error).__name__, exc_info=error)
+
+
+@dataclass(frozen=True)
+class Worker:
+    agents: Callable[[], Mapping[str, Agent]]
+    on_fault: OnFault = log_fault
+    """Gets what the developer's code raised. A report names only its type."""
+
+    def __call__(self, job: Job) -> Report:
+        try:
+            agent = self.agents()[job.agent]
+            tool = agent.tool(job.tool)
+            tool.bind(job.arguments, job.call)
+        except (SaysoError, KeyError) as error:  # As when a deploy has reached only one function.
+            self.on_fault("Loading the tool", error)
+            return Report(outcome="not_started", text=f"The worker cannot load {job.tool}.")
+        return self._run(tool, job) if job.action == "run" else self._inspect(agent, job)
+
+    def _run(self, tool: Tool, job: Job) -> Report:
+        try:
+            value = tool.run(job.arguments, job.call)
+            if isinstance(value, Pending):
+                return Report(outcome="pending", timeout=_checked(value.timeout))
+        except ToolError as error:
+            return Report(outcome="failed", text=result_text(str(error)))
+        except (Exception, SystemExit) as error:
+            self.on_fault(f"The tool {tool.name}", error)
+            return Report(outcome="crashed", text=f"The tool raised {type(error).__name__}.")
+        return Report(outcome="succeeded", text=result_text(value))
+
+    def _inspect(self, agent: Agent, job: Job) -> Report:
+        review = agent.review(job.tool, job.arguments, job.call)
+        earlier = job.earlier_arguments
+        return Report(
+            outcome="succeeded",
+            text=self._preview(review),
+            earlier_preview=self._preview(agent.review(job.tool, earlier, job.call))
+            if earlier
+            else None,
+            approvers={
+                review.gate_id(gate): self._look_up(review, gate) for gate in review.lookups
+            },
+        )
+
+    def _preview(self, review: Review) -> str:
+        try:
+            text = "\n".join(sorted({_describe(review, preview) for preview in review.previews}))
+        except ToolError as error:
+            text = f"{NO_PREVIEW}: {error}"
+        except (Exception, SystemExit) as error:
+            self.on_fault("A preview", error)
+            text = f"{NO_PREVIEW}: it raised {type(error).__name__}."
+        return limits.cut(text, limits.PREVIEW_BYTES)
+
+    def _look_up(self, review: Review, gate: Gate) -> tuple[Person, ...] | str:
+        assert callable(gate.approvers)
+        try:
+            found = review.evaluate(gate.approvers)
+            approvers = list(found) if isinstance(found, Iterable) else found
+        except (Exception, SystemExit) as error:
+            self.on_fault("A gate's approvers function", error)
+            return f"Looking up the approvers raised {type(error).__name__}."
+        if not mistakes.is_list_of_approvers(approvers):
+            return "Looking up the approvers gave nobody, or something other than Approver objects."
+        # Sorted, so that a table's order is never taken for a change of approvers.
+        people = sorted({approver.person for approver in approvers}, key=repr)
+        everyone = [*people, *gate.people]
+        problems = [
+            *mistakes.double_votes(everyone),
+            *mistakes.quorum_problems(gate.quorum, everyone),
+        ]
+        if len(people) > limits.APPROVERS:
+            problems.append(f"there are more than {limits.APPROVERS}.")
+        return (
+            f"The approvers that were found will not do: {problems[0]}" if problems else (*people,)
+        )
+
+
+def _describe(review: Review, preview: Function) -> str:
+    arguments = review.arguments
+    hidden = (name for name, value in arguments.value.items() if value != arguments.shown.get(name))
+    # Masking a preview that saw no secret would only let the model blank out its words.
+    secrets = arguments.secrets if any(functions.takes(preview, name) for name in hidden) else ()
+    try:
+        text = review.evaluate(preview)
+    except ToolError as error:
+        raise ToolError(mask(str(error), secrets)) from None
+    # An empty preview is still one, which has to be as empty when the call is about to run.
+    return mask(str(text or "The preview is empty."), secrets)
+
+
+def _checked(timeout: Any) -> timedelta:
+    """The job has begun by now, so a mistake here leaves the outcome unknown."""
+    if not (isinstance(timeout, timedelta) and timedelta(0) < timeout <= limits.LONGEST_WAIT):
+        days = limits.LONGEST_WAIT.days
+        raise ValueError(f"Pending's timeout must be a positive timedelta of at most {days} days.")
+    return timeout

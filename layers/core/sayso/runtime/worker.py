@@ -1,0 +1,31 @@
+"""The handler of the tools' function. It has no store, bus or secret of Sayso's."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sayso.agent.catalog import load_agents
+from sayso.agent.worker import Worker
+from sayso.storage.ports import Clock
+from sayso.tools.jobs import Job, Report
+
+
+class WorkerHandler:
+    def __init__(self, agents_file: Path, clock: Clock) -> None:
+
+        self._worker = Worker(cache(lambda: load_agents(agents_file)))
+        self._clock = clock
+
+    def __call__(self, event: Mapping[str, Any]) -> dict[str, Any] | None:
+        if "Records" in event:  # From 0.1's subscription, which outlives a deploy by a moment.
+            return None
+        return self._report(Job.model_validate(event)).model_dump(mode="json")
+
+    def _report(self, job: Job) -> Report:
+        """By the deadline the call is recorded as unknown, so no tool may start or run after it."""
+        remaining = job.until - self._clock.now()
+        if remaining.total_seconds() <= 0:
+            return Report(outcome="not_started", text="The worker started too late.")
+        with self._clock.watch(remaining, on_timeout=lambda: None):
+            return self._worker(job)

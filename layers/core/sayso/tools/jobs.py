@@ -1,0 +1,58 @@
+"""What Sayso asks of the function that has the tools' rights, and what that function answers."""
+
+from copy import deepcopy
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from sayso.core.identity import Person
+from sayso.core.values import Arguments, Frozen, Json
+from sayso.tools.tool import Call
+
+
+class Job(Frozen):
+    """It holds all that the work needs, since the worker can read nothing of Sayso's."""
+
+    action: Literal["run", "inspect"]
+    """To inspect a call is to compute its preview and look up its approvers."""
+
+    agent: str
+    tool: str
+    arguments: Arguments
+    earlier_arguments: Arguments | None = None
+    """What people were last shown, if an edit has since replaced it."""
+
+    until: datetime
+    run_id: str
+    call_id: str
+    idempotency_key: str
+    context: Json
+    requester: str
+    approved_by: tuple[str, ...] = ()
+    token: str = ""
+
+    @property
+    def call(self) -> Call:
+        return Call(
+            id=self.call_id,
+            run_id=self.run_id,
+            idempotency_key=self.idempotency_key,
+            context=deepcopy(self.context),
+            requester=self.requester,
+            approved_by=self.approved_by,
+            token=self.token,
+        )
+
+
+class Report(Frozen):
+    outcome: Literal["succeeded", "failed", "pending", "crashed", "lost", "not_started"]
+    """After `crashed` or `lost` the tool may have taken effect. After `not_started` it has not."""
+
+    text: str = ""
+    """The result, the preview, or what went wrong."""
+
+    timeout: timedelta | None = None
+    earlier_preview: str | None = None
+    approvers: dict[str, tuple[Person, ...] | str] = Field(default_factory=dict)
+    """For each gate that looks its approvers up: who they are, or why there are none."""
