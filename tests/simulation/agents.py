@@ -128,7 +128,7 @@ class Model:
     def __init__(self, world):
         self._world = world
 
-    def ask(self, agent, history, timeout, left_out=()):
+    def ask(self, agent, history, timeout, left_out=(), *, instructions=None, on_text=None):
         world, timeline, strikes = self._world, self._world.timeline, self._world.faults.strikes
         conversation = world.ledger.conversations[history[0]["content"]]
         request = ModelRequest(list(history), timeline.time + timeout.total_seconds())
@@ -140,7 +140,8 @@ class Model:
             request.has_failed = True
             pause = timedelta(seconds=world.random.choice([0, 0, 1, 90]))
             raise ModelError(Failure(code="model_fault", message="No."), retryable, pause)
-        calls = [self._propose(conversation, history, *call) for call in self.choose_calls(history)]
+        turn = []
+        calls = [self._propose(conversation, history, turn, *c) for c in self.choose_calls(history)]
         return ModelReply(None if calls else "Done.", calls, "simulated", Usage(total_tokens=1))
 
     def _record(self, conversation, request):
@@ -167,8 +168,9 @@ class Model:
             for _ in range(random.choice([1] * 9 + [2, 2, 3]))
         ]
 
-    def _propose(self, conversation, history, tool, cents):
+    def _propose(self, conversation, history, turn, tool, cents):
         proposals = self._world.ledger.proposals
         tag, user_messages = f"t{len(proposals)}", sum(m["role"] == "user" for m in history)
-        proposals[tag] = Proposal(self._world.timeline.time, conversation, user_messages)
+        proposals[tag] = Proposal(self._world.timeline.time, conversation, user_messages, [*turn])
+        turn.append(proposals[tag])
         return ReplyCall(tag, tool, json.dumps({"tag": tag, "cents": cents}))

@@ -107,8 +107,10 @@ def _keys_are_unique(ledger):
 
 
 def _started_soon(tag, proposal, faults_stop_at):
+    turn = [*proposal.earlier, proposal]
     for start in proposal.starts:
-        causes = [ballot.exchange.sent_at for ballot in _ballots_before(proposal, start.at)]
+        causes = [b.exchange.sent_at for p in turn for b in _ballots_before(p, start.at)]
+        causes += [s.at for p in proposal.earlier for s in p.starts if s.at < start.at]
         waited = start.at - max(faults_stop_at, proposal.at, *causes)
         require(waited < _LONGEST_WAIT, "G4", f"{tag} was forgotten for {waited:.0f} s")
 
@@ -150,7 +152,10 @@ def _came_to_rest(world, conversation):
     is_deleted = conversation.deletion and conversation.deletion.is_acknowledged
     require(not is_deleted, "DELETE", f"{run_id} came back")
     require(run["status"] != "working", "G4", f"{run_id} is stranded")
+    unknown = {call["id"] for call in run["calls"] if call["status"] == "unknown"}
     for call in run["calls"]:
+        if call["status"] == "approved" and unknown.intersection(call["waits_for"]):
+            continue
         require(call["status"] not in ("pending", "approved", "running"), "G4", f"left: {call}")
         if call["status"] == "unknown":
             _people_know(world, call)
@@ -165,7 +170,7 @@ def _came_to_rest(world, conversation):
             call = _final_view(world, proposal)
             _kept_every_decision(tag, proposal, call)
             _told_the_truth(tag, proposal, call)
-            if call.status != "unknown":
+            if call.status not in ("unknown", "approved"):
                 told = world.ledger.results[tag] | {results[tag]}
                 is_true = len(told) == 1 and results[tag].startswith(call.result)
                 require(is_true, "G5", f"the model was told {told} of {tag}")

@@ -114,6 +114,9 @@ class Proposal:
     at: float
     conversation: Conversation
     user_messages: int
+    earlier: list["Proposal"]
+    """The calls that the model wrote before it in the same turn."""
+
     sights: list[Sight] = field(default_factory=list)
     ballots: list[Ballot] = field(default_factory=list)
     starts: list[Start] = field(default_factory=list)

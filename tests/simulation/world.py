@@ -128,7 +128,7 @@ class World:
     def _count(self, _state, commit):
         """Only to show what the seeds reach. No check looks at this."""
         for event in commit.events:
-            detail = getattr(event, "occasion", None) or getattr(event, "outcome", None)
+            detail = getattr(event, "reason", None) or getattr(event, "outcome", None)
             self.counts[f"{event.type} {detail}" if detail else event.type] += 1
 
     def _count_at_rest(self):
