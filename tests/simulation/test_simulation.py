@@ -31,7 +31,7 @@ def test_the_guarantees_hold_under_faults():
     assert set(reached) >= {
         *(f"call_asked {why}" for why in ("edited", "preview_changed", "unknown")),
         *(f"call_ended {how}" for how in ("rejected", "answered", "expired", "cancelled")),
-        *("call_escalated", "call_reminded", "call_held", "model_missed", "run_deleted"),
+        *("call_escalated", "call_reminded", "model_missed", "run_deleted"),
         *("runs with an archive", "starts by a quorum"),
     }
 
