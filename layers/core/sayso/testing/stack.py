@@ -13,8 +13,9 @@ import httpx2
 from sayso.agent.agent import Agent
 from sayso.agent.catalog import by_name
 from sayso.backends.local.backend import local_backend
+from sayso.channels.audience import provider
 from sayso.client import Client
-from sayso.core.identity import API, Identity, Voter
+from sayso.core.identity import Identity
 from sayso.core.notices import SUBSCRIPTIONS, SWEEP, WAKE, Notice
 from sayso.deployment.settings import Settings
 from sayso.dev.gateway import Answer, forward
@@ -76,12 +77,11 @@ class SteppedStack:
 
     def approver(self, identity: Identity) -> Client:
         """A client that only decides, and can do so as someone whom mail or Slack vouches for."""
-        engine = self.handlers.engine
+        engine, settings = self.handlers.engine, self.handlers.deployment.settings
 
         def channel(_method: str, _target: str, _headers: object, body: bytes) -> Answer:
             request = validated(Decide, json.loads(body))
-            # An IAM caller is always one of the deployment's approvers.
-            voter = Voter(**dict(identity), is_listed=identity.provider == API)
+            voter = provider(identity.provider).voter(settings, identity.subject)
             run, call, _ = decide(engine, request, voter)
             return Answer(200, {}, call_view(engine, run, call).model_dump_json().encode())
 
