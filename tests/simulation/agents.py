@@ -93,10 +93,16 @@ class Tools:
         self._facts = 0
         self._facts_read_by = {}
 
+    @property
+    def _checker(self):
+        """The function that checks the call, and then has it run."""
+        process = self._world.timeline.process
+        return process.caller or process
+
     def read_facts(self):
         world, strikes = self._world, self._world.faults.strikes
         self._facts += strikes("facts change")
-        facts = self._facts_read_by[world.timeline.process] = self._facts
+        facts = self._facts_read_by[self._checker] = self._facts
         if strikes("preview fails"):
             world.timeline.wait(world.random.choice([0, 3 * world.tool_timeout]))
             if world.random.random() < 0.5:
@@ -105,7 +111,7 @@ class Tools:
 
     def run(self, tool, tag, cents, call):
         world, timeline, strikes = self._world, self._world.timeline, self._world.faults.strikes
-        process, starts = timeline.process, world.ledger.proposals[tag].starts
+        process, starts = self._checker, world.ledger.proposals[tag].starts
         arguments, facts = {"tag": tag, "cents": cents}, self._facts_read_by.get(process)
         starts.append(start := Start(timeline.time, tool, arguments, call, process.deploy, facts))
         text = f"Start {len(starts)} of {tag}"
@@ -149,7 +155,7 @@ class Model:
         world.log("ask the model about", conversation.name, len(request.history))
         for earlier in conversation.requests:
             is_repeat = len(earlier.history) == len(request.history)
-            is_over = earlier.has_failed or world.timeline.time >= earlier.deadline
+            is_over = earlier.has_failed or world.timeline.time >= earlier.deadline - world.slack
             require(is_over or not is_repeat, "G5", f"two requests at once in {conversation.name}")
         conversation.requests.append(request)
         for message in request.history:

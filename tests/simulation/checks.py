@@ -18,7 +18,7 @@ def check(world):
     ledger = world.ledger
     for tag, proposal in ledger.proposals.items():
         for start in proposal.starts:
-            _was_approved(tag, proposal, start)
+            _was_approved(tag, proposal, start, world.slack)
         _started_once(tag, proposal)
         _started_soon(tag, proposal, world.faults.stop_at)
         _first_decision_stood(tag, proposal)
@@ -37,25 +37,26 @@ def _ballots_before(proposal, time):
     return [ballot for ballot in ballots if ballot.exchange.sent_at <= time]
 
 
-def _was_approved(tag, proposal, start):
+def _was_approved(tag, proposal, start, slack):
     needed, from_finance = start.deploy.needs(start.tool, start.arguments["cents"])
     yeses = [
         ballot
         for ballot in _ballots_before(proposal, start.at)
-        if ballot.approves == start.arguments and _was_in_time(ballot)
+        if ballot.approves == start.arguments and _was_in_time(ballot, slack)
     ]
     # Each attempt that a person sets off needs approvals of its own.
     if start is not proposal.starts[0] and start.tool != "sync":
         yeses = [ballot for ballot in yeses if ballot.choice == "retry"]
     voters = {ballot.by for ballot in yeses if _saw_the_facts(ballot, start)}
     if from_finance:
-        seated = {*FINANCE, DIRECTOR} if start.at >= proposal.at + ESCALATES else {*FINANCE}
+        seated = {*FINANCE, DIRECTOR} if start.at >= proposal.at + ESCALATES - slack else {*FINANCE}
         voters &= seated - {proposal.conversation.requester}
     require(len(voters) >= needed, "G1", f"{tag} needed {needed} and ran with {sorted(voters)}")
 
 
-def _was_in_time(ballot):
-    return ballot.sight.expires_at is None or ballot.exchange.sent_at < ballot.sight.expires_at
+def _was_in_time(ballot, slack):
+    deadline = ballot.sight.expires_at
+    return deadline is None or ballot.exchange.sent_at < deadline + slack / 2
 
 
 def _saw_the_facts(ballot, start):
@@ -168,7 +169,7 @@ def _came_to_rest(world, conversation):
     for tag, proposal in world.ledger.proposals.items():
         if proposal.conversation is conversation and (proposal.starts or proposal.sights):
             call = _final_view(world, proposal)
-            _kept_every_decision(tag, proposal, call)
+            _kept_every_decision(tag, proposal, call, world.slack)
             _told_the_truth(tag, proposal, call)
             if call.status not in ("unknown", "approved"):
                 told = world.ledger.results[tag] | {results[tag]}
@@ -210,7 +211,7 @@ def _final_view(world, proposal):
     return world.invoke("check", look, is_reading=True)
 
 
-def _kept_every_decision(tag, proposal, call):
+def _kept_every_decision(tag, proposal, call, slack):
     kept = [(d.reason, d.decision, d.digest) for d in call.decisions]
     for ballot in proposal.ballots:
         if ballot.exchange.is_acknowledged:
@@ -220,7 +221,9 @@ def _kept_every_decision(tag, proposal, call):
             is_there = any(choice == ballot.choice for _, choice, _ in shown)
             is_repeat = ballot.choice in ("approve", "retry") and call.decisions
             require(is_there or is_repeat, "G4", f"{tag}: {ballot.body} is not in its reply")
-    counted = [b for b in proposal.ballots if b.exchange.may_have_counted and _was_in_time(b)]
+    counted = [
+        b for b in proposal.ballots if b.exchange.may_have_counted and _was_in_time(b, slack)
+    ]
     possible = {(b.body["reason"], b.choice, b.sight.digest) for b in counted}
     require(possible >= set(kept), "G6", f"{tag}: a refused or late ballot is among {kept}")
     require(len(set(kept)) == len(kept), "G2", f"{tag}: a ballot counted twice in {kept}")

@@ -28,6 +28,13 @@ CHANCES = {
     "delivery fails": 0.08,
     "deploy": 0.04,
     "cold start": 0.04,
+    "clock jumps": 0.03,
+    "clock set back under a wake-up": 0.3,
+    "invoke refused": 0.15,
+    "invoke lost": 0.05,
+    "slow invoke": 0.08,
+    "worker's reply lost": 0.08,
+    "execute dies while the worker runs": 0.08,
 }
 
 

@@ -1,14 +1,12 @@
-"""The store, the bus and a channel, with the faults of S3, SNS, Scheduler and Slack."""
+"""The store and a channel, with the faults of S3 and Slack."""
 
 from itertools import count
-from math import ceil
 
-from sayso.core.notices import SUBSCRIPTIONS
 from sayso.errors import Unavailable
 from sayso.steps.ports import DeliveryError
 from sayso.storage.ports import Listed, Stored
 from tests.simulation.ledger import Sight, require
-from tests.simulation.timeline import seconds
+from tests.simulation.timeline import moment, seconds
 
 LONGEST_FLIGHT = 20
 """How long after its request has failed a write can still land."""
@@ -49,6 +47,8 @@ class Service:
         if stalls and world.random.random() < 0.3:  # Its time is up as the request arrives.
             process = world.timeline.process
             process.dies_at = min(process.dies_at, world.timeline.time + 1e-6)
+        if world.skew and world.faults.strikes("clock jumps"):
+            world.timeline.process.machine.clock_error = world.random.uniform(-1, 1) * world.skew
         if world.faults.strikes(crash):
             world.timeline.kill()
 
@@ -92,55 +92,11 @@ class Store(Service):
         if version != self.version_of(key):
             return None
         self.objects[key] = Stored(body, str(next(self._versions)))
-        self._modified[key] = self.world.timeline.now()
+        self._modified[key] = moment(self.world.timeline.time)
         return self.objects[key].version
 
     def version_of(self, key):
         return self.objects[key].version if key in self.objects else None
-
-
-class Bus(Service):
-    def __init__(self, world):
-        super().__init__(world)
-        self._schedules = set()
-
-    def publish(self, notices):
-        is_partial = self.world.faults.strikes("part of a batch fails")
-        taken = [n for n in notices if not is_partial or self.world.random.random() < 0.5]
-        description = f"publish {' '.join(notice.type for notice in taken)}"
-        self.request(description, lambda: [self._fan_out(notice) for notice in taken])
-        if is_partial:
-            raise self._failed("the rest of the batch")
-
-    def publish_at(self, notice, time):
-        self.request(f"arm {notice.run_id}", lambda: self._schedule(notice, seconds(time)))
-
-    def _fan_out(self, notice):
-        world, strikes = self.world, self.world.faults.strikes
-        world.ledger.notices.append(notice)
-        if notice.type == "run.failed" and world.random.random() < 0.5:  # The app subscribes.
-            world.timeline.after(world.pause(), world.http, "POST", f"/runs/{notice.run_id}/resume")
-        for function, types in SUBSCRIPTIONS.items():
-            if notice.type in types and not strikes("lost event"):
-                for _ in range(2 if strikes("duplicate event") else 1):
-                    world.timeline.after(self._delay(), world.deliver, function, notice)
-
-    def _schedule(self, notice, time):
-        world, timeline = self.world, self.world.timeline
-        due = ceil(max(time, timeline.time + world.pace / 6) / world.pace) * world.pace
-        if (notice.run_id, due) not in self._schedules:
-            self._schedules.add((notice.run_id, due))
-            for _ in range(2 if world.faults.strikes("duplicate event") else 1):
-                timeline.after(due - timeline.time + self._delay(), self._wake, notice)
-        return due
-
-    def _wake(self, notice):
-        while not self.world.deliver("wake", notice):
-            self.world.timeline.wait(30)
-
-    def _delay(self):
-        is_late = self.world.faults.strikes("late event")
-        return self.world.random.random() * (LONGEST_DELAY if is_late else 4 * self.world.latency)
 
 
 class Channel(Service):

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from sayso.backends.local.bus import LocalBus
+from tests.simulation.bus import LocalScheduler, Scheduler
 from tests.simulation.faults import CHANCES
 from tests.simulation.ledger import Violation
-from tests.simulation.services import Bus, Store
+from tests.simulation.services import Store
 from tests.simulation.world import World
 
 SEEDS = range(400)
+ON_AWS = {"is_on_lambda": True}
 
 
 def test_the_guarantees_hold_under_faults():
@@ -69,9 +72,23 @@ def store_that_drops(claim):
     return StoreWithoutClaims
 
 
-class BusWithoutWakeUps(Bus):
-    def publish_at(self, notice, time):
-        pass
+class SchedulerThatNeverFires(Scheduler):
+    def create_schedule(self, **_schedule):
+        return {"ResponseMetadata": {"HTTPHeaders": {}}}
+
+
+class SchedulerWithoutADate(Scheduler):
+    """The bus has to trust its own clock, so it can arm the schedule that has just fired."""
+
+    def headers(self):
+        return {}
+
+
+class LocalSchedulerThatAlwaysMerges(LocalScheduler):
+    class Bus(LocalBus):
+        def _add(self, wake_up):
+            super()._add(wake_up)
+            return True
 
 
 @pytest.mark.parametrize(
@@ -80,7 +97,17 @@ class BusWithoutWakeUps(Bus):
         pytest.param({"store": store_that_drops("call_started")}, "G3", id="tool claim"),
         pytest.param({"store": store_that_drops("model_claimed")}, "G5", id="model claim"),
         pytest.param({"store": StoreWithoutConditions}, "G2", id="condition"),
-        pytest.param({"bus": BusWithoutWakeUps}, "is stranded", id="wake-up"),
+        pytest.param(ON_AWS | {"scheduler": SchedulerThatNeverFires}, "is stranded", id="wake-up"),
+        pytest.param(
+            ON_AWS | {"scheduler": SchedulerWithoutADate, "skew": 30},
+            "is stranded",
+            id="scheduler's clock",
+        ),
+        pytest.param(
+            {"is_on_lambda": False, "scheduler": LocalSchedulerThatAlwaysMerges, "skew": 0.6},
+            "G4",
+            id="local clock",
+        ),
     ],
 )
 def test_taking_a_mechanism_away_is_caught(broken, finding):

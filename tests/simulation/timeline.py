@@ -18,8 +18,18 @@ def seconds(time):
     return (time - EPOCH).total_seconds()
 
 
+def moment(time):
+    return EPOCH + timedelta(seconds=time)
+
+
 class Killed(BaseException):
     """The process is gone. Whatever it tries while it unwinds raises this again."""
+
+
+@dataclass
+class Machine:
+    clock_error: float
+    """How many seconds its clock is ahead."""
 
 
 @dataclass(eq=False)
@@ -28,8 +38,11 @@ class Process:
 
     name: str
     deploy: object
+    machine: Machine
     dies_at: float = inf
     is_reading: bool = False
+    caller: "Process | None" = None
+    """For the worker: the function that invoked it."""
 
 
 class Timeline:
@@ -47,19 +60,38 @@ class Timeline:
         return getattr(getcurrent(), "process", None)
 
     def after(self, delay, activity, *arguments):
-        self._enqueue(delay, greenlet(lambda: activity(*arguments), self._scheduler))
+        self._enqueue(delay, greenlet(lambda: activity(*arguments), self._scheduler).switch)
+
+    def call(self, activity, patience):
+        """Wait for what an activity returns. It runs on if the caller dies or loses patience."""
+        self._check_alive()
+        waiting, results = [getcurrent()], []
+
+        def resume():
+            if waiting:
+                waiting.pop().switch()
+
+        def answer():
+            results.append(activity())
+            self._enqueue(0, resume)
+
+        self.after(0, answer)
+        self._enqueue(patience, resume)
+        self._scheduler.switch()
+        self._check_alive()
+        return results[0] if results else None
 
     def run(self, until):
         """Returns whether everything came to rest in time."""
         while self._queue and self._queue[0][0] < until:
-            self.time, _, activity = heapq.heappop(self._queue)
-            activity.switch()
+            self.time, _, resume = heapq.heappop(self._queue)
+            resume()
         return not self._queue
 
     def wait(self, delay):
         self._check_alive()
         if self._queue and self._queue[0][0] <= self.time + delay:
-            self._enqueue(delay, getcurrent())
+            self._enqueue(delay, getcurrent().switch)
             self._scheduler.switch()
         else:
             self.time += delay
@@ -78,7 +110,8 @@ class Timeline:
         raise Killed
 
     def now(self):
-        return EPOCH + timedelta(seconds=self.time)
+        process = self.process
+        return moment(self.time + (process.machine.clock_error if process else 0))
 
     def sleep(self, pause, /):
         self.wait(pause.total_seconds())
@@ -103,8 +136,8 @@ class Timeline:
         finally:
             is_watching = False
 
-    def _enqueue(self, delay, activity):
-        heapq.heappush(self._queue, (self.time + delay, next(self._order), activity))
+    def _enqueue(self, delay, resume):
+        heapq.heappush(self._queue, (self.time + delay, next(self._order), resume))
 
     def _check_alive(self):
         if self.process and self.time >= self.process.dies_at:

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from contextlib import nullcontext
+from dataclasses import replace
 from datetime import timedelta
 from functools import cache
 from math import inf
@@ -16,11 +17,13 @@ from sayso.runtime.handlers import Handlers, as_event
 from sayso.schema import PRINCIPAL_HEADER
 from tests.simulation import checks
 from tests.simulation.agents import CURRENT, DEPLOYS, Model, Tools
+from tests.simulation.bus import Bus, LocalScheduler, Scheduler
 from tests.simulation.faults import Faults
 from tests.simulation.ledger import Ledger, require
 from tests.simulation.people import App, Approvers
-from tests.simulation.services import Bus, Channel, Store
-from tests.simulation.timeline import Killed, Process, Timeline
+from tests.simulation.services import Channel, Store
+from tests.simulation.timeline import Killed, Machine, Process, Timeline
+from tests.simulation.worker import WorkerFunction
 
 _A_MONTH = 30 * 86400
 _MOST_INVOCATIONS = 20_000
@@ -28,21 +31,34 @@ _LONGEST_INVOCATION = 900
 
 
 class World:
-    def __init__(self, seed, store=Store, bus=Bus):
+    def __init__(self, seed, **given):
+        """`given` fixes what the seed would choose, or swaps a service for a broken one."""
         random = self.random = Random(seed)
-        is_on_lambda = self.is_on_lambda = random.random() < 0.9
+
+        def pick(name, options):
+            return given.pop(name, random.choice(options))
+
+        is_on_lambda = self.is_on_lambda = pick("is_on_lambda", [True] * 9 + [False])
         self.pace = 60 if is_on_lambda else 1
         self.latency = random.choice([0.002, 0.05, 0.05, 0.3])
         self.tool_timeout = random.choice([3, 10, 60] if is_on_lambda else [3, 10])
         self.persistence = random.choice([0] * 6 + [0.1, 0.4])
         """How likely the model is to call more tools once it has results."""
 
+        self.skew = pick("skew", [0] * 6 + [2, 30, 30, 90] if is_on_lambda else [0, 0, 0.6, 3, 30])
+        """The most by which a function's clock is wrong."""
+
+        self.slack = 2 * self.skew
+        """The most by which two clocks differ."""
+
+        self.machine = Machine(self.skew * random.choice([-1, -1, 0, 1]))
         self.timeline = Timeline(exit_on_timeout=is_on_lambda)
         self.faults = Faults(random, self.timeline)
         self.ledger = Ledger()
         self.trace = []
         self.counts = Counter()
-        self.store, self.bus, self.channel = store(self), bus(self), Channel(self)
+        self.store, self.channel = pick("store", [Store])(self), Channel(self)
+        self.bus = Bus(self, pick("scheduler", [Scheduler if is_on_lambda else LocalScheduler]))
         self.tools, self.model, self.approvers = Tools(self), Model(self), Approvers(self)
         self.deploy = DEPLOYS[0]
         self._tempo = random.choice([0.1, 2, 20, 200])
@@ -93,13 +109,23 @@ class World:
 
         return self.invoke(function, call, _LONGEST_INVOCATION)
 
+    def insist(self, notice):
+        """Deliver to `wake`, as a queue does, until it succeeds."""
+        while not self.deliver("wake", notice):
+            self.timeline.wait(30)
+
+    def agents(self):
+        return {"clerk": self.timeline.process.deploy.agent}
+
     def invoke(self, function, call, lifetime=None, *, is_reading=False):
         self.counts["invocations"] += 1
         require(self.counts["invocations"] < _MOST_INVOCATIONS, "G4", "the work never ends")
         if self.faults.strikes("deploy"):
             self.deploy = self.random.choice(DEPLOYS)
         name, dies_at = f"{function}#{self.counts['invocations']}", lifetime or inf
-        process = Process(name, self.deploy, self.timeline.time + dies_at, is_reading)
+        process = Process(
+            name, self.deploy, self.new_machine(), self.timeline.time + dies_at, is_reading
+        )
         if self._handlers is None or self.faults.strikes("cold start"):
             self._handlers = self._cold_start()
         CURRENT.set(self)
@@ -110,6 +136,10 @@ class World:
                 self.log(type(error).__name__)
                 return None
 
+    def new_machine(self):
+        """Local functions share a clock, with each other and with their scheduler."""
+        return replace(self.machine) if self.is_on_lambda else self.machine
+
     def _cold_start(self):
         pace = timedelta(seconds=self.pace)
         backend = Backend(self.store, self.bus, self.timeline, pace, {}.get, mailer=None)
@@ -117,8 +147,9 @@ class World:
             _settings(self.tool_timeout),
             backend,
             observer=self._count,
-            agents=lambda: {"clerk": self.timeline.process.deploy.agent},
+            agents=self.agents,
             models=lambda: self.model,
+            worker=WorkerFunction(self) if self.is_on_lambda else None,
         )
         handlers.engine.channels = lambda: [self.channel]
         handlers.engine.random = self.random

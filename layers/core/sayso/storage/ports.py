@@ -58,7 +58,10 @@ class Bus(Protocol):
     def publish(self, notices: Sequence[Notice]) -> None: ...
 
     def publish_at(self, notice: Notice, time: datetime) -> None:
-        """Deliver a wake-up no sooner than `time`, and again until its handler succeeds."""
+        """Deliver a wake-up no sooner than `time`, and again until its handler succeeds.
+
+        The time is by the caller's clock. Wake-ups may merge, but not into one that has fired.
+        """
 
 
 class Clock(Protocol):

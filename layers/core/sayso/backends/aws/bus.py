@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 from botocore.exceptions import ClientError
 
@@ -13,7 +14,8 @@ from sayso.errors import Unavailable
 from sayso.storage.ports import Clock
 
 _BATCH = 10
-_CLOCK_SKEW = timedelta(seconds=10)
+_LEAD = timedelta(seconds=10)
+_MOST_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -39,12 +41,25 @@ class AwsBus:
             raise Unavailable("aws_error", f"SNS refused {failed} of {len(notices)} notices.")
 
     def publish_at(self, notice: Notice, time: datetime) -> None:
-        """Named by run and minute, so that a run's chains of wake-ups merge into one."""
-        # The minute must surely lie ahead: a schedule that has fired may still hold its name.
-        minute = _next_minute(max(time, self.clock.now() + _CLOCK_SKEW))
+        """Only Scheduler's own clock can tell whether a schedule is yet to fire.
+
+        By a clock that lags, a minute still lies ahead when its schedule has already fired and may
+        still hold its name. So each reply's date is checked, and a later minute taken if need be.
+        """
+        lag = timedelta(0)
+        for _ in range(_MOST_TRIES):
+            minute = _next_minute(max(time, self.clock.now() + _LEAD) + lag)
+            answered_at = self._schedule(notice, minute)
+            lag = max(answered_at - self.clock.now(), timedelta(0))
+            if minute >= max(time + lag, answered_at + _LEAD / 2):
+                return
+        raise Unavailable("aws_error", "Scheduler answered too slowly to arm a wake-up.")
+
+    def _schedule(self, notice: Notice, minute: datetime) -> datetime:
+        """Returns Scheduler's time. The name makes a run's chains of wake-ups merge into one."""
         with reaching("Scheduler"):
             try:
-                self.clients["scheduler"].create_schedule(
+                reply = self.clients["scheduler"].create_schedule(
                     GroupName=self.schedule_group,
                     Name=f"{fingerprint(notice.run_id)}-{minute:%Y%m%dT%H%M}",
                     ScheduleExpression=f"at({minute:%Y-%m-%dT%H:%M:%S})",
@@ -59,6 +74,9 @@ class AwsBus:
             except ClientError as error:
                 if error_code(error) != "ConflictException":
                     raise
+                reply = error.response
+        date = reply["ResponseMetadata"]["HTTPHeaders"].get("date")  # An emulator may send none.
+        return parsedate_to_datetime(date) if date else self.clock.now()
 
 
 def _next_minute(time: datetime) -> datetime:

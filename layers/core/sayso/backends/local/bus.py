@@ -10,6 +10,7 @@ from sayso.core.notices import Notice
 from sayso.storage.ports import Clock
 
 _SECONDS_HIDDEN = 5
+_SECONDS_APART = 0.5
 _MOST_TRIES = 10
 
 
@@ -24,7 +25,7 @@ class LocalBus:
         self._run = database.run
         self._clock = clock
         # What kept failing gets a new chance with each process, which may be a newer Sayso.
-        self._run("UPDATE wakeups SET visible_at = due, tries = 0 WHERE tries > 1")
+        self._run("UPDATE wakeups SET visible_at = due, tries = 1 WHERE tries > 1")
 
     def publish(self, notices: Sequence[Notice]) -> None:
         for notice in notices:
@@ -32,8 +33,13 @@ class LocalBus:
                 subscriber(notice)
 
     def publish_at(self, notice: Notice, time: datetime) -> None:
-        due = math.ceil(time.timestamp() * 2) / 2  # Rounded, so that a run's chains merge.
-        self._run("INSERT OR IGNORE INTO wakeups VALUES (?, ?, ?, 0)", notice.run_id, due, due)
+        """A run's wake-ups for the same moment merge, but never into one that has fired.
+
+        That one is about to be removed, and a clock that is set back can make it the next again.
+        """
+        due = math.ceil(time.timestamp() / _SECONDS_APART) * _SECONDS_APART
+        while not self._add(WakeUp(notice.run_id, due)):
+            due += _SECONDS_APART
 
     def take_due(self, limit: int, run_id: str | None = None) -> list[WakeUp]:
         """As with SQS, a wake-up is hidden for a while, and returns unless it is `done`.
@@ -62,3 +68,13 @@ class LocalBus:
 
     def done(self, wake_up: WakeUp) -> None:
         self._run("DELETE FROM wakeups WHERE run_id = ? AND due = ?", *wake_up)
+
+    def _add(self, wake_up: WakeUp) -> bool:
+        """Returns whether it is stored and yet to fire."""
+        ((tries,),) = self._run(
+            "INSERT INTO wakeups VALUES (?, ?, ?, 0)"
+            " ON CONFLICT (run_id, due) DO UPDATE SET tries = tries RETURNING tries",
+            *wake_up,
+            wake_up.due,
+        )
+        return not tries

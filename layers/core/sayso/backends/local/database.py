@@ -8,7 +8,7 @@ from typing import Any
 
 from sayso.errors import Unavailable
 
-_SCHEMA = """
+SCHEMA = """
 CREATE TABLE IF NOT EXISTS objects (
     key TEXT PRIMARY KEY, version TEXT NOT NULL, modified REAL NOT NULL, body BLOB NOT NULL
 );
@@ -29,7 +29,7 @@ class Database:
         )
         # Not at exit, when a daemon thread may still be using it.
         weakref.finalize(self, self._connection.close).atexit = False
-        self._connection.executescript("PRAGMA journal_mode = WAL;" + _SCHEMA)
+        self._connection.executescript("PRAGMA journal_mode = WAL;" + SCHEMA)
 
     def run(self, statement: str, *parameters: object) -> list[Any]:
         """One statement, as a transaction of its own."""
