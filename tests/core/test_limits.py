@@ -1,5 +1,6 @@
 """Each limit: all up to it is taken, and past it comes a refusal that names it."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -136,7 +137,10 @@ def test_an_oversized_preview_is_cut_with_a_marker(world):
 def test_the_page_on_limits_gives_each_value():
     page = (Path(__file__).parents[2] / "docs/limits.md").read_text().splitlines()
     for name, value in vars(limits).items():
-        if name.isupper():
+        if isinstance(value, timedelta):
+            shown = f"{value.days} days" if value.days else f"{value.seconds // 60} minutes"
+            assert any(f"`{name}`" in row and f"| {shown} " in row for row in page), name
+        elif name.isupper():
             unit, size = ("MiB", 2**20) if value >= 2**20 else ("KiB", 2**10)
             shown = f"{value // size} {unit}" if name.endswith("_BYTES") else str(value)
             assert any(f"`{name}`" in row and f"| {shown} " in row for row in page), name

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from decimal import Decimal
-from itertools import count, permutations
+from itertools import count, permutations, takewhile
 
 import pytest
 from pydantic import BaseModel, field_validator
@@ -47,13 +47,14 @@ def test_a_call_with_a_result_never_runs_again(world):
 
 
 @pytest.mark.parametrize("order", list(permutations(range(3))))
-def test_calls_approved_one_by_one_each_run_once(world, order):
+def test_calls_approved_in_any_order_each_run_once_as_they_were_written(world, order):
     w, paid = desk(world, [refund_of(n) for n in range(3)], "Done.")
     calls = w.start()["calls"]
     for done, n in enumerate(order):
-        assert (paid, len(w.requests), w.run["status"]) == (list(order[:done]), 1, "waiting")
+        started = list(takewhile(order[:done].__contains__, range(3)))
+        assert (paid, len(w.requests), w.run["status"]) == (started, 1, "waiting")
         w.decide(calls[n])
-    assert paid == list(order)
+    assert paid == [0, 1, 2]
     assert w.requests[1].results == ["Refunded 0.", "Refunded 1.", "Refunded 2."]
 
 
@@ -80,7 +81,7 @@ def test_deciding_a_call_never_touches_its_twin(world, wire_id):
 def test_an_auto_and_a_gated_call_give_one_request_and_two_results(world):
     w, _ = desk(world, [refund_of(1), call("look")], "Done.")
     gated, auto = w.start()["calls"]
-    assert (asked_about(w), auto["status"]) == ([gated["id"]], "succeeded")
+    assert (asked_about(w), auto["status"]) == ([gated["id"]], "approved")
     assert refusal(w.decide(auto, "reject")) == (409, "not_pending")
     w.decide(gated)
     assert w.requests[1].results == ["Refunded 1.", "Found A-1."]
@@ -224,12 +225,23 @@ def test_an_answer_on_the_last_step_counts(world):
     assert w.start()["status"] == "done"
 
 
-@pytest.mark.parametrize(
-    "line", [call("look"), [call("look"), call("look", order="B")], call("nothing"), refund_of("x")]
-)
+@pytest.mark.parametrize("line", [call("nothing"), [call("look"), call("nothing")], refund_of("x")])
 def test_the_same_call_with_the_same_result_stops_the_third_time(world, line):
     w, _ = desk(world, lambda _: line)
     assert (w.start()["error"]["code"], len(w.requests)) == ("repeating", 3)
+
+
+def test_an_auto_tool_can_be_polled_until_max_steps(world):
+    w, _ = desk(world, lambda _: call("look"), max_steps=7)
+    assert (w.start()["error"]["code"], len(w.requests)) == ("max_steps", 7)
+
+
+def test_a_loop_that_repeats_an_approved_effect_stops_the_third_time(world):
+    w, paid = desk(world, lambda _: [refund_of(1), call("look")])
+    w.start()
+    while w.run["status"] == "waiting":
+        w.decide(w.run["calls"][-2])
+    assert (w.run["error"]["code"], paid) == ("repeating", [1, 1, 1])
 
 
 def test_a_model_that_insists_on_a_rejected_call_is_stopped(world):

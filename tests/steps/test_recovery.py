@@ -102,9 +102,8 @@ def test_a_yes_after_the_deadline_is_refused_before_any_wake_up(waiting):
 def changed_tools():
     def renamed(amount: int) -> str: ...
     def retyped(cents: str) -> str: ...
-    def with_a_new_default(cents: int, currency: str = "JPY") -> str: ...
 
-    for tool in (renamed, retyped, with_a_new_default):
+    for tool in (renamed, retyped):
         tool.__name__ = "pay"
         yield pytest.param([tool], id=tool.__qualname__.rpartition(".")[2])
     yield pytest.param([], id="removed")

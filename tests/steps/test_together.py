@@ -94,7 +94,9 @@ def test_results_that_land_together_cause_one_request_after_all(start, calls):
         barrier.wait(PATIENCE)
         return n
 
-    client, run, requests = start(meet, [call("meet", n=n) for n in range(calls)])
+    client, run, requests = start(
+        Gate(meet, independent=True), [call("meet", n=n) for n in range(calls)]
+    )
     at_once([partial(client().decide, waiting, "approve") for waiting in run.calls])
     assert client().wait(run.id, timeout=PATIENCE).answer == "Done."
     assert [request.results for request in requests] == [[], [str(n) for n in range(calls)]]

@@ -179,7 +179,9 @@ def test_a_tool_does_not_start_under_a_claim_that_was_stored_too_late(bank):
     w.decide(w.call, settle=False)
     intercept_puts(w, stall, times=1)
     w.settle()
-    assert (w.call["status"], w.keys) == ("unknown", [])
+    assert (w.call["status"], w.keys) == ("approved", [])
+    w.skip(timedelta(minutes=1))
+    assert (w.call["status"], len(w.keys)) == ("succeeded", 1)
 
 
 def test_an_idempotent_tool_is_rerun_with_the_same_key(bank):

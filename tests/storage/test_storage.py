@@ -56,7 +56,7 @@ def cold_start(w):
 
 
 DAMAGE = {
-    "newer": (lambda body: body.replace(b'"format":1', b'"format":2'), "newer_format"),
+    "newer": (lambda body: body.replace(b'"format":2', b'"format":3'), "newer_format"),
     "cut short": (lambda body: body[: len(body) // 2], "damaged_run"),
     "empty": (lambda _: b"", "damaged_run"),
     "not text": (lambda _: b"\xff\xfe\x00", "damaged_run"),

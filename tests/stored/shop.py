@@ -44,7 +44,8 @@ class Shop(SteppedStack):
         assert self.http("POST", "/decisions", {**body, "decision": decision}, by).status == 200
 
     def readings(self, run_id):
+        """As an approver who has yet to vote, since a call's `choices` are the caller's."""
         return {
-            path: self.http("GET", f"/runs/{run_id}{path}").json
+            path: self.http("GET", f"/runs/{run_id}{path}", by="b").json
             for path in ("", "/messages", "/audit")
         }

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from sayso.storage.head import FORMAT
 from tests.stored.shop import PIN, Shop
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*.json")), ids=lambda p: p.stem)
 def frozen(request):
-    return json.loads(Path(__file__).with_name(f"format-{request.param}.json").read_bytes())
+    return json.loads(request.param.read_bytes())
 
 
 @pytest.fixture

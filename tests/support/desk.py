@@ -47,3 +47,19 @@ def decide_through(world, channel, id, decision="approve", listed=False, **body)
     voter = Voter(provider=channel, subject=id, is_listed=listed)
     decide(world.handlers.engine, Decide(decision=decision, **body), voter)
     world.settle()
+
+
+def vote(world, by="local", decision="approve", call=None, **body):
+    """Decide a call as it is now: the latest, unless `call` is another of the run's."""
+    wanted = (call or world.call)["id"]
+    current = next(each for each in world.run["calls"] if each["id"] == wanted)
+    return world.decide(current, decision, by, digest=current["digest"], **body)
+
+
+def statuses(world):
+    return [call["status"] for call in world.run["calls"]]
+
+
+def then_done(*calls):
+    """A model that makes these calls for each message, and then answers."""
+    return lambda request: "Done." if request.results else list(calls)

@@ -80,7 +80,7 @@ def test_the_trail_says_to_whom_a_request_was_delivered(world):
         name = "email"
 
         def recipients(self, call):
-            return [person.email for person in call.approvals.people]
+            return [person.subject("email") for person in call.approvals.people]
 
         def send(self, run, call, recipient):
             if recipient.startswith("cat"):

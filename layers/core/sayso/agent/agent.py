@@ -141,8 +141,10 @@ class Agent:
     def _check_options(self, auto: object, gated: object) -> None:
         if not (isinstance(self.name, str) and _NAME.fullmatch(self.name)):
             raise self._mistake("a name has 1 to 64 letters, digits, '_', '.' or '-'.")
-        if not (isinstance(self.instructions, str) and isinstance(self.description, str)):
-            raise self._mistake("`instructions` and `description` must be text.")
+        if not isinstance(self.instructions, str):
+            raise self._mistake("`instructions` must be text.")
+        if not isinstance(self.description, str):
+            raise self._mistake("`description` must be text.")
         if not (isinstance(auto, list | tuple) and isinstance(gated, list | tuple)):
             raise self._mistake("`auto` and `gated` must be lists.")
         least: Mapping[str, int] = {

@@ -1,7 +1,8 @@
 """All that runs with the tools' rights: tools, previews and the lookup of approvers."""
 
 import logging
-from collections.abc import Callable, Iterable, Mapping
+import traceback
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -22,21 +23,27 @@ from sayso.tools.tool import Pending, Tool
 
 NO_PREVIEW = "The preview could not be computed"
 
-OnFault = Callable[[str, BaseException], None]
-
+OnFault = Callable[[str, BaseException, Collection[str]], None]
+"""Takes whose code raised, what it raised, and the call's secrets."""
 
 logger = logging.getLogger(__name__)
 
 
-def show_fault(culprit: str, error: BaseException) -> None:
-    """For the developer's own machine. A deployed log must not hold the error's text."""
-    logger.error("%s raised %s.", culprit, type(error).__name__, exc_info=error)
+def hide_fault(culprit: str, error: BaseException, _secrets: Collection[str]) -> None:
+    """For a deployed log, which must not hold the error's text."""
+    log_fault(culprit, error)
+
+
+def show_fault(culprit: str, error: BaseException, secrets: Collection[str]) -> None:
+    """For the developer's own machine."""
+    details = mask("".join(traceback.format_exception(error)), secrets)
+    logger.error("%s raised %s.\n%s", culprit, type(error).__name__, details.rstrip())
 
 
 @dataclass(frozen=True)
 class Worker:
     agents: Callable[[], Mapping[str, Agent]]
-    on_fault: OnFault = log_fault
+    on_fault: OnFault = hide_fault
     """Gets what the developer's code raised. A report names only its type."""
 
     def __call__(self, job: Job) -> Report:
@@ -45,7 +52,7 @@ class Worker:
             tool = agent.tool(job.tool)
             tool.bind(job.arguments, job.call)
         except (SaysoError, KeyError) as error:  # As when a deploy has reached only one function.
-            self.on_fault("Loading the tool", error)
+            self.on_fault("Loading the tool", error, job.arguments.secrets)
             return Report(outcome="not_started", text=f"The worker cannot load {job.tool}.")
         return self._run(tool, job) if job.action == "run" else self._inspect(agent, job)
 
@@ -57,7 +64,7 @@ class Worker:
         except ToolError as error:
             return Report(outcome="failed", text=result_text(str(error)))
         except (Exception, SystemExit) as error:
-            self.on_fault(f"The tool {tool.name}", error)
+            self.on_fault(f"The tool {tool.name}", error, job.arguments.secrets)
             return Report(outcome="crashed", text=f"The tool raised {type(error).__name__}.")
         return Report(outcome="succeeded", text=result_text(value))
 
@@ -81,7 +88,7 @@ class Worker:
         except ToolError as error:
             text = f"{NO_PREVIEW}: {error}"
         except (Exception, SystemExit) as error:
-            self.on_fault("A preview", error)
+            self.on_fault("A preview", error, review.arguments.secrets)
             text = f"{NO_PREVIEW}: it raised {type(error).__name__}."
         return limits.cut(text, limits.PREVIEW_BYTES)
 
@@ -91,7 +98,7 @@ class Worker:
             found = review.evaluate(gate.approvers)
             approvers = list(found) if isinstance(found, Iterable) else found
         except (Exception, SystemExit) as error:
-            self.on_fault("A gate's approvers function", error)
+            self.on_fault("A gate's approvers function", error, review.arguments.secrets)
             return f"Looking up the approvers raised {type(error).__name__}."
         if not mistakes.is_list_of_approvers(approvers):
             return "Looking up the approvers gave nobody, or something other than Approver objects."

@@ -14,7 +14,7 @@ APP = "app"
 
 _ROLE = re.compile(r"arn:([^:]+):iam::(\d+):role/(?:.*/)?([^/]+)")
 _SESSION = re.compile(r"arn:([^:]+):sts::(\d+):assumed-role/([^/]+)/.+")
-_MAILBOX = re.compile(r'"?([^"<>]*)"?<([^<>]+)>')
+_MAILBOX = re.compile(r'"?([^"<>]*)(?:"\s*)?<([^<>]+)>')
 _IDENTITY_CENTER = "awsreservedsso_"
 
 

@@ -19,7 +19,8 @@ MAX_REMINDERS = 10
 _MODEL_LAPSED = Failure(code=WORKER_DIED, message="The function that asks the model died.")
 _TOOL_LAPSED = Failure(code=WORKER_DIED, message="The tool's process died or stopped answering.")
 _NO_REPORT = Failure(code="tool_timeout", message="No result was reported by the deadline.")
-_EXPIRED = Failure(code="expired", message="Expired: it was not approved in time.")
+_EXPIRED = Failure(code="expired", message="Expired: nobody approved it in time.")
+_TOO_FEW = Failure(code="expired", message="Expired: too few approved it in time.")
 _UNCLAIMED = Failure(code="expired", message="Expired: it was approved, and nobody claimed it.")
 
 
@@ -60,7 +61,8 @@ def _timers(run: State, timing: Timing) -> Iterator[_Timer]:
 
 def _waiting_timers(run: State, call: CallState, request: ApprovalRequest) -> Iterator[_Timer]:
     if request.expires_at:  # First, so that nobody is reminded of a call that has expired.
-        yield _Timer(request.expires_at, partial(abandon, run, call, "expired", _EXPIRED))
+        why = _TOO_FEW if call.votes else _EXPIRED
+        yield _Timer(request.expires_at, partial(abandon, run, call, "expired", why))
     for rule in call.policy.rules:
         if rule.escalate_after and not call.approvals.is_escalated(rule):
             escalated = e.CallEscalated(call_id=call.id, after=rule.escalate_after)

@@ -5,9 +5,10 @@ import json
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, Literal, Self, TypeVar
+from operator import not_
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 Json = dict[str, JsonValue]
 
@@ -21,6 +22,10 @@ META = "sayso"
 MASK = "**********"
 
 _T = TypeVar("_T")
+
+
+Sparse = Annotated[_T, Field(exclude_if=not_)]
+"""A field that is not stored while it is false or empty, since every step rewrites the run."""
 
 
 class Frozen(BaseModel):

@@ -105,7 +105,9 @@ class _Fitter:
             problem = f"more than {limits.WAITING_MESSAGES} messages wait for its calls."
             raise refusal(entry.place, problem)
         reply = ModelReply(entry.text or None, calls, entry.model or None, Usage(**entry.usage))
-        return OpenTurn(reply, results, [_waiting_text(message) for message in later])
+        # No format has a field for this, so only the words that Sayso exported can tell.
+        rejected = [id for id, text in results.items() if text.startswith(REJECTED)]
+        return OpenTurn(reply, results, [_waiting_text(message) for message in later], rejected)
 
     def _fit(self, call: ImportedCall) -> ReplyCall:
         if call.name not in self._tools:

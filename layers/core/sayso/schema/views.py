@@ -76,7 +76,6 @@ class Approvals(View):
 
     given: int
     needed: int
-    gates: list[GateView] = Field(default_factory=list)
 
 
 class TotalView(View):
@@ -107,6 +106,9 @@ class CallView(View):
 
     decisions: list[DecisionView]
     deliveries: list[DeliveryView]
+    gates: list[GateView] = Field(default_factory=list)
+    """How far each of its gates is from being met."""
+
     requester: str | None = None
     reason: str | None = None
     """An outside agent's own words."""

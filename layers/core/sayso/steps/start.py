@@ -1,12 +1,11 @@
 """Starting a run, from a message or from a history that began elsewhere."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from sayso.agent.agent import Agent
 from sayso.core import events as e
-from sayso.core.calls.checks import REJECTED
 from sayso.core.conversation import turns
 from sayso.core.conversation.exchange import Exchange
 from sayso.core.state import Checkpoint, State, Transition
@@ -31,6 +30,9 @@ class OpenTurn:
 
     later_messages: Sequence[str]
     """User messages that wait for the other results."""
+
+    rejected: Collection[str] = ()
+    """The wire ids of the results that say that a person refused the call."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +165,7 @@ def _resumed_turn(engine: Engine, head: Head, open_turn: OpenTurn) -> turns.Turn
     answered = {
         call.id: e.CallEnded(
             call_id=call.id,
-            outcome="rejected" if text.startswith(REJECTED) else "succeeded",
+            outcome="rejected" if call.wire_id in open_turn.rejected else "succeeded",
             result=engine.runs.objects.keep_result(origin, text),
             imported=True,
         )

@@ -77,6 +77,7 @@ def _view(
         choices=list(choices),
         decisions=list(_decisions(call, secrets)),
         deliveries=list(_deliveries(call)),
+        gates=list(map(_gate, call.approvals.counts)) if request else [],
         requester=run.origin.requester,
         reason=mask(call.proposal.reason, secrets),
         asked_because=request.reason if request else None,
@@ -99,9 +100,8 @@ def _voter(run: Run, call: CallState, caller: str | None) -> Voter | None:
 
 
 def _approvals(call: CallState) -> Approvals:
-    approvals = call.approvals
-    given, needed = approvals.progress
-    return Approvals(given=given, needed=needed, gates=list(map(_gate, approvals.counts)))
+    given, needed = call.approvals.progress
+    return Approvals(given=given, needed=needed)
 
 
 def _gate(count: Count) -> GateView:

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from sayso.core.identity import Person, Voter
-from sayso.core.values import Frozen, Runner, fingerprint
+from sayso.core.values import Frozen, Runner, Sparse, fingerprint
 
 Choice = Literal["approve", "reject", "edit", "respond", "retry"]
 
@@ -67,11 +67,11 @@ class Rule(Frozen):
     """Whose approval one gate needs."""
 
     audience: Literal["deployment", "named", "requester"] = "deployment"
-    approvers: tuple[Person, ...] = ()
+    approvers: Sparse[tuple[Person, ...]] = ()
     quorum: int = 1
     escalate_after: timedelta | None = None
-    escalate_to: tuple[Person, ...] = ()
-    edit_alone: bool = False
+    escalate_to: Sparse[tuple[Person, ...]] = ()
+    edit_alone: Sparse[bool] = False
     offer: Offer | None = None
     problem: str | None = None
     """Why the gate's function gave no approvers."""
@@ -87,7 +87,7 @@ class Policy(Frozen):
     """The digest of the tool's name, description and schema, to which approvals are bound."""
 
     description: str | None = None
-    rules: tuple[Rule, ...] = ()
+    rules: Sparse[tuple[Rule, ...]] = ()
     """One for each gate that matches."""
 
     fallback: Rule | None = None
@@ -98,18 +98,18 @@ class Policy(Frozen):
     expires: timedelta = timedelta(days=3)
     remind: timedelta | None = None
     timeout: timedelta | None = None
-    idempotent: bool = False
-    max_unasked: int = 0
+    idempotent: Sparse[bool] = False
+    max_unasked: Sparse[int] = 0
     allowance: Total | None = None
     """Counts `max_unasked` in the ledger, for calls that are spread over several runs."""
 
-    totals: tuple[Total, ...] = ()
-    grants: tuple[Grant, ...] = ()
-    has_preview: bool = False
-    has_lookup: bool = False
+    totals: Sparse[tuple[Total, ...]] = ()
+    grants: Sparse[tuple[Grant, ...]] = ()
+    has_preview: Sparse[bool] = False
+    has_lookup: Sparse[bool] = False
     """Whether a function finds some of the approvers."""
 
-    is_provisional: bool = False
+    is_provisional: Sparse[bool] = False
     """It was worked out without the ledger or a lookup that it depends on."""
 
     @property

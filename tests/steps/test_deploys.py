@@ -1,0 +1,160 @@
+"""A waiting call follows the deployed gates, and today's answer of an approvers function."""
+
+from datetime import timedelta
+
+import pytest
+
+from sayso import Agent, Gate
+from sayso.script import call
+from tests.support.desk import (
+    ANN,
+    BOB,
+    CAT,
+    approver,
+    refund_of,
+    refund_tool,
+    refusal,
+    then_done,
+    vote,
+)
+
+
+@pytest.fixture
+def desk(world):
+    refund, paid = refund_tool()
+
+    def agent(*names, **gate):
+        people = {"approvers": list(map(approver, names))} if names else {}
+        return Agent("a", gated=[Gate(refund, **people, **gate)])
+
+    def start(*names, **gate):
+        w = world(agent(*names, **gate), then_done(refund_of(5)))
+        w.paid, w.agent, w.refund = paid, agent, refund
+        w.start()
+        return w
+
+    return start
+
+
+def deploy(w, *agents):
+    w.deploy(*agents)
+    w.settle()
+
+
+def asked(w):
+    return [sent["recipient"] for sent in w.call["deliveries"] if sent["channel"] == "email"]
+
+
+def test_the_leaver_loses_the_call_and_the_new_approver_is_asked(desk):
+    w = desk("ann")
+    deploy(w, w.agent("bob"))
+    assert asked(w) == ["ann@example.com", "bob@example.com"]
+    assert refusal(vote(w, ANN, "reject")) == (403, "not_an_approver")
+    vote(w, BOB)
+    assert w.paid == [5]
+
+
+def test_the_leaver_cannot_get_in_before_the_check(desk):
+    w = desk("ann")
+    w.deploy(w.agent("bob"))
+    assert refusal(vote(w, ANN, "reject")) == (409, "stale")
+
+
+def test_a_deploy_that_changes_nothing_for_a_call_asks_nobody_again(desk):
+    w = desk("ann")
+    before = w.call
+    deploy(w, w.agent("ann"))
+    w.skip(timedelta(hours=1))
+    assert w.call == before
+
+
+def test_votes_that_still_count_are_kept(desk):
+    w = desk("ann", "bob", quorum=2)
+    vote(w, ANN)
+    deploy(w, w.agent("ann", "cat", quorum=2))
+    vote(w, CAT)
+    assert w.paid == [5]
+
+
+@pytest.mark.parametrize("loosened", ["quorum", "threshold", "auto"])
+def test_no_deploy_starts_a_call_that_waits(desk, loosened):
+    w = desk("ann", "bob", quorum=2)
+    vote(w, ANN)
+    agents = {
+        "quorum": w.agent("ann", "bob"),
+        "threshold": w.agent("ann", "bob", when=lambda: False),
+        "auto": Agent("a", auto=[w.refund]),
+    }
+    deploy(w, agents[loosened])
+    w.skip(timedelta(hours=1))
+    assert (w.paid, w.call["status"]) == ([], "pending")
+    vote(w, ANN)
+    assert w.paid == [5]
+
+
+@pytest.mark.parametrize("is_swept", [True, False])
+def test_a_new_optional_parameter_is_asked_about_with_every_vote_void(world, is_swept):
+    paid = []
+
+    def pay(cents: int) -> str: ...
+
+    w = world(Agent("a", gated=[pay]), then_done(call("pay", cents=5)))
+    w.start()
+
+    def pay(cents: int, currency: str = "JPY") -> str:
+        paid.append((cents, currency))
+
+    if is_swept:
+        deploy(w, Agent("a", gated=[pay]))
+    else:
+        w.agents["a"] = Agent("a", gated=[pay])
+        vote(w)
+    assert (paid, w.call["asked_because"]) == ([], "tool_changed")
+    assert w.call["arguments"] == {"cents": 5, "currency": "JPY"}
+    vote(w)
+    assert paid == [(5, "JPY")]
+
+
+@pytest.mark.parametrize(
+    ("agent", "gone"), [(Agent("a"), "the tool refund"), (Agent("b"), "its agent")]
+)
+def test_a_call_whose_tool_or_agent_is_gone_ends_at_once(desk, agent, gone):
+    w = desk("ann")
+    deploy(w, agent)
+    assert w.call["result"] == f"A deploy removed {gone}. The call did not run."
+
+
+def test_approvers_from_a_table_are_looked_up_again_before_the_call_starts(desk):
+    owners = ["ann"]
+    w = desk(approvers=lambda order, call: list(map(approver, owners)))
+    owners[:] = ["bob"]
+    vote(w, ANN)
+    assert (w.paid, w.call["asked_because"]) == ([], "facts_changed")
+    vote(w, BOB)
+    assert w.paid == [5]
+
+
+def test_a_recheck_hands_a_call_over(desk):
+    owners = ["ann"]
+    w = desk(approvers=lambda: list(map(approver, owners)))
+    owners[:] = ["bob"]
+    assert w.post("recheck").json["calls"][0]["gates"][0]["missing"] == ["bob"]
+    assert asked(w) == ["ann@example.com", "bob@example.com"]
+
+
+@pytest.mark.parametrize("answer", [[], None, ["ann"], KeyError()])
+def test_a_lookup_that_fails_lets_nobody_approve_until_it_is_mended(desk, answer):
+    answers = [answer]
+
+    def owners():
+        if isinstance(answers[0], Exception):
+            raise answers[0]
+        return answers[0]
+
+    w = desk(approvers=owners)
+    assert (w.call["choices"], "Looking up" in w.call["gates"][0]["problem"]) == (["reject"], True)
+    assert refusal(vote(w)) == (409, "wrong_decision")
+    answers[0] = [approver("ann")]
+    w.post("recheck")
+    vote(w, ANN)
+    assert w.paid == [5]

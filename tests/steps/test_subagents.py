@@ -1,0 +1,100 @@
+from datetime import timedelta
+
+import pytest
+
+from sayso import Agent, Call, Gate
+from sayso.errors import SetupError
+from sayso.script import Raw, call
+from tests.support.desk import ANN, BOB, FINANCE, refusal
+
+
+@pytest.fixture
+def family(world):
+    """A lead that hands its `tasks` to a payer, which pays each."""
+
+    def start(*tasks, gate=None, **body):
+        paid = []
+
+        def pay(cents: int, call: Call) -> str:
+            paid.append((cents, dict(call.context)))
+            return f"Paid {cents}."
+
+        def model(request):
+            if request.results:
+                return f"{request.tools[0].name}: {' '.join(request.results)}"
+            if request.tools[0].name == "payer":
+                return [call("payer", message=task) for task in tasks]
+            is_number = request.user_text.isdigit()
+            return call("pay", cents=int(request.user_text)) if is_number else Raw(status=401)
+
+        payer = Agent("payer", gated=[Gate(pay, **(gate or {}))])
+        w = world(Agent("lead", auto=[payer]), model)
+        w.start(**body)
+        return w, paid
+
+    return start
+
+
+def waiting(w):
+    return w.http("GET", "/calls").json["calls"]
+
+
+def run_ids(w):
+    return {run["id"] for run in w.pages("/runs", "runs")}
+
+
+def test_the_parent_waits_for_one_child_and_gets_its_answer(family):
+    w, paid = family("5", context={"tenant": 7})
+    w.undelivered += w.published * 2
+    w.skip(timedelta(hours=1))
+    (asked,) = waiting(w)
+    assert [tool.name for tool in w.requests[0].tools] == ["payer"]
+    assert (w.run["status"], w.call["child_run_id"]) == ("waiting", asked["run_id"])
+    assert w.http("GET", f"/runs/{asked['run_id']}").json["parent_run_id"] == w.run_id
+    w.decide(asked)
+    assert (w.run["answer"], paid) == ("payer: pay: Paid 5.", [(5, {"tenant": 7})])
+    assert (w.run["usage"]["total_tokens"], len(run_ids(w))) == (4 * 15, 2)
+    trail = w.pages("/audit", "entries")
+    assert {f"As run {asked['run_id']}.", f"For call {w.call['id']} of run {w.run_id}."} <= {
+        entry["detail"] for entry in trail
+    }
+
+
+def test_whoever_asked_the_parent_cannot_approve_in_the_child(family):
+    w, paid = family("5", gate={"approvers": FINANCE}, by=ANN, requester="helpdesk")
+    assert refusal(w.decide(waiting(w)[0], by=ANN)) == (403, "own_request")
+    w.decide(waiting(w)[0], by=BOB)
+    assert len(paid) == 1
+
+
+def test_children_share_one_allowance_of_unasked_calls(family):
+    w, paid = family(*"12345", gate={"when": lambda: False})
+    assert (len(paid), len(waiting(w))) == (3, 2)
+
+
+def test_a_child_that_fails_fails_the_call(family):
+    w, _ = family("no number")
+    assert (w.call["error"]["code"], w.run["status"]) == ("sub_agent_failed", "done")
+
+
+def test_a_cancel_reaches_the_child(family):
+    w, paid = family("5")
+    (asked,) = waiting(w)
+    w.post("cancel")
+    assert refusal(w.decide(asked)) == (409, "cancelled")
+    assert (w.call["error"]["code"], paid) == ("sub_agent_cancelled", [])
+
+
+def test_a_delete_reaches_the_child_which_cannot_be_deleted_alone(family):
+    w, _ = family("5", "6")
+    assert refusal(w.http("DELETE", f"/runs/{w.call['child_run_id']}")) == (409, "call_unsettled")
+    assert w.http("DELETE", f"/runs/{w.run_id}").status == 204
+    assert (run_ids(w), waiting(w)) == (set(), [])
+
+
+def test_depth_is_bounded_at_load():
+    agent = Agent("leaf")
+    for level in range(4):
+        agent = Agent(f"level{level}", auto=[agent])
+    with pytest.raises(SetupError, match="4 deep"):
+        Agent("top", auto=[agent])
