@@ -151,7 +151,7 @@ def test_a_late_yes_is_told_that_it_was_not_recorded(world):
 def test_a_requester_who_is_the_only_approver_is_escalated_past_at_once(world):
     deputy = {"escalate_after": A_DAY, "escalate_to": [approver("dan")]}
     w, paid = desk(world, {"approvers": [approver("cat")], **deputy}, by=CAT)
-    assert [sent["recipient"] for sent in w.call["deliveries"]][0] == "dan@example.com"
+    assert w.call["deliveries"][0]["recipient"] == "dan@example.com"
     vote(w, DAN)
     assert paid == [9_000]
 

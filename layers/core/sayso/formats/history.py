@@ -6,6 +6,7 @@ from itertools import count
 
 from sayso.agent.agent import Agent
 from sayso.core import limits, providers
+from sayso.core.calls.checks import REJECTED
 from sayso.core.values import MASK, META, Json, Message, Usage
 from sayso.errors import BadRequest, NotFound, TooLarge
 from sayso.formats import openai_chat, responses, semantic_kernel
