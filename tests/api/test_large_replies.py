@@ -69,7 +69,7 @@ def test_a_waiting_call_is_whole_or_cannot_be_decided(world):
     stack, memos = world(AGENT), [f"{n}{QUOTES}" for n in range(15)]
     client = as_on_lambda(stack)
     run = client.start("clerk", messages=[turn("pay", [{"memo": memo} for memo in memos])])
-    assert {tuple(shown.cut) for shown in run.calls} == {(), ("arguments", "waits_for")}
+    assert {tuple(shown.cut) for shown in run.calls} == {(), ("arguments",)}
     for shown, memo in zip(run.calls, memos, strict=True):
         if shown.cut:
             assert (list(shown.arguments), shown.digest, shown.choices) == (["[cut]"], None, [])

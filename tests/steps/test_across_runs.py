@@ -139,6 +139,15 @@ def test_a_standing_approval_ends(world, ending):
     assert p.pay(2) == "pending"
 
 
+def test_it_does_not_cover_an_imported_call_which_may_have_run_elsewhere(world):
+    p = Payables(world, {"standing": FOR_AN_HOUR})
+    p.pay(1)
+    vote(p.world, standing_for=600)
+    made = {"id": "c", "function": {"name": "pay", "arguments": '{"vendor": "Acme", "cents": 2}'}}
+    history = [{"role": "user", "content": "2 Acme"}, {"role": "assistant", "tool_calls": [made]}]
+    assert p.world.start(None, messages=history)["calls"][0]["status"] == "pending"
+
+
 def test_it_needs_the_whole_quorum_and_a_stricter_gate_still_asks(world):
     two = {"standing": FOR_AN_HOUR, "approvers": FINANCE, "quorum": 2}
     p = Payables(world, two, {"when": lambda cents: cents > 10, "approvers": [approver("dan")]})

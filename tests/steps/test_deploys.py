@@ -158,3 +158,13 @@ def test_a_lookup_that_fails_lets_nobody_approve_until_it_is_mended(desk, answer
     w.post("recheck")
     vote(w, ANN)
     assert w.paid == [5]
+
+
+def test_an_unasked_call_that_crashes_goes_to_the_approvers_in_the_table(world):
+    def pay() -> str:
+        raise ConnectionError
+
+    gate = Gate(pay, when=lambda: False, approvers=lambda: [approver("ann")])
+    w = world(Agent("a", gated=[gate]), call("pay"))
+    w.start()
+    assert (w.call["status"], asked(w)) == ("unknown", ["ann@example.com"])

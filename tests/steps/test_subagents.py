@@ -98,3 +98,19 @@ def test_depth_is_bounded_at_load():
         agent = Agent(f"level{level}", auto=[agent])
     with pytest.raises(SetupError, match="4 deep"):
         Agent("top", auto=[agent])
+
+
+def test_a_failed_child_that_is_resumed_by_hand_is_kept(family):
+    w, _ = family("no number")
+    w.http("POST", f"/runs/{w.call['child_run_id']}/resume")
+    w.skip(timedelta(hours=1))
+    assert len(run_ids(w)) == 2
+
+
+def test_an_outside_caller_gains_nothing_by_going_through_a_sub_agent(family):
+    w, paid = family(gate={"when": lambda: False})
+    for n in "1234":
+        body = {"agent": "lead", "tool": "payer", "arguments": {"message": n}, "id": n}
+        w.http("POST", "/calls", body, by=ANN)
+        w.settle()
+    assert (len(paid), refusal(w.decide(waiting(w)[0], by=ANN))) == (3, (403, "own_request"))

@@ -245,7 +245,7 @@ class State(Checkpoint):
         call = self.calls[proposal.id] = CallState(
             proposal=proposal,
             requesters=self.requesters,
-            proposer=self.origin.proposer,
+            proposer=self.origin.root_proposer,
             arguments=proposal.arguments,
             policy=proposal.policy,
             changed_seq=self.seq,

@@ -115,6 +115,9 @@ class Parent(Frozen):
     exchange: str
     """Names the user's message at the root, whose `max_unasked` all its sub-agents share."""
 
+    proposer: str | None = None
+    """Set if the root is an outside call."""
+
 
 class Origin(Frozen):
     """What is fixed when a run starts."""
@@ -136,6 +139,11 @@ class Origin(Frozen):
     parent: Parent | None = None
     is_scripted: bool | None = None
     """Whether a script stands in for the model. None if that was not recorded."""
+
+    @property
+    def root_proposer(self) -> str | None:
+        """An outside caller has no more say in a sub-agent's calls than in its own."""
+        return self.parent.proposer if self.parent else self.proposer
 
     def call_id(self, seq: int, index: int) -> str:
         """An id that no other run has, and that says at which commit to look for its call."""

@@ -119,7 +119,7 @@ class CallView(View):
     """The most that the caller can give as `standing_for`."""
 
     waits_for: list[str] = Field(default_factory=list)
-    """The earlier calls of its turn that have to end before it can start."""
+    """The earlier calls of its turn that have to end before it can start: the nearest ten."""
 
     is_external: bool = False
     child_run_id: str | None = None

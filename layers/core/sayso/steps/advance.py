@@ -24,7 +24,7 @@ def advance(engine: Engine, run_id: str) -> Run:
     run = engine.runs.load(run_id)
     if not run.state.awaits_model(engine.clock.now()):
         return run
-    if run.origin.parent and not run.state.turns and not _is_wanted(engine, run):
+    if run.origin.parent and run.state.seq == 1 and not _is_wanted(engine, run):
         return run
     try:
         agent = _agent_for(engine, run)

@@ -137,10 +137,10 @@ def read_output(agent: Agent, text: str) -> tuple[JsonValue, str | None]:
 
 def _allowance(agent: Agent, origin: Origin, tool: str, facts: Facts | None) -> Total | None:
     """A run counts its own unasked calls. Calls that each get a new run are counted together."""
-    if origin.parent:
-        scope, per = origin.parent.exchange, limits.LONGEST_WAIT
-    elif origin.proposer:
+    if origin.root_proposer:
         scope, per = origin.requester.casefold(), _OUTSIDE_PERIOD
+    elif origin.parent:
+        scope, per = origin.parent.exchange, limits.LONGEST_WAIT
     else:
         return None
     key = TOTALS + fingerprint("unasked", agent.name, tool, scope)

@@ -33,6 +33,7 @@ def delegate(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
         incarnation=above.incarnation,
         call_id=call.id,
         exchange=above.parent.exchange if above.parent else exchange,
+        proposer=above.root_proposer,
     )
     request = fingerprint(above.incarnation, call.id)
     origin = start.new_origin(

@@ -28,6 +28,7 @@ ROOM_FOR_OUTLINES = 2**20
 ROOM_FOR_WHOLES = sizing.ROOM - ROOM_FOR_OUTLINES
 
 _ROOM_FOR_AN_OUTLINE = 2**11
+_MOST_EARLIER = 10
 _ERROR_BYTES = 2**13
 
 
@@ -83,7 +84,7 @@ def _view(
         asked_because=request.reason if request else None,
         totals=[_total(total) for total in call.policy.totals],
         standing_up_to=_seconds(standing),
-        waits_for=[other.id for other in earlier if not other.has_ended],
+        waits_for=[other.id for other in earlier if not other.has_ended][-_MOST_EARLIER:],
         is_external=call.policy.runner == "outside",
         child_run_id=call.child_id,
     )

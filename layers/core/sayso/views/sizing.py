@@ -66,7 +66,6 @@ def fit_call(call: CallView, room: int) -> CallView:
         "result": call.result and _excerpt(call.result),
         "error": error,
         "deliveries": [],
-        "waits_for": call.waits_for[-1:],
         "reason": call.reason and _excerpt(call.reason),
         "decisions": last_decision,
         "preview": call.preview and _excerpt(call.preview),

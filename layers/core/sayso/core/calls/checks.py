@@ -66,10 +66,10 @@ def route(run: State, call: CallState, reason: e.Reason, preview: Preview | None
         end(run, e.CallEnded(call_id=call.id, outcome="rejected", result=Result(text=text)))
     elif policy.is_provisional:
         ask_when_checked(run, call, reason)
-    elif call.approvals.is_met:
-        by_standing = e.CallApproved(call_id=call.id, by="standing")
-        by_people = e.CallApproved(call_id=call.id, by="people")
-        _approve_unasked(run, call, by_people if call.votes else by_standing)
+    elif call.approvals.is_met and call.votes:
+        run.record(e.CallApproved(call_id=call.id, by="people"))
+    elif call.approvals.is_met and call.tool not in run.exchange.imported_tools:
+        _approve_unasked(run, call, e.CallApproved(call_id=call.id, by="standing"))
     elif not policy.rules and _may_pass_unasked(run, call):
         _approve_unasked(run, call, e.CallApproved(call_id=call.id, by="policy"))
     else:
@@ -115,13 +115,12 @@ def lose_tool(run: State, call: CallState, why: Failure, deploy: str) -> None:
 
 
 def needs_worker(run: State, call: CallState, found: Findings) -> bool:
-    """Whether the check depends on a preview or a lookup. Most unasked calls need neither."""
+    """Whether the check depends on a lookup, or on a preview, which an unasked call never does."""
     policy = found.policy
-    if not policy.needs_worker:
-        return False
+    if policy.has_lookup or not policy.has_preview:
+        return policy.has_lookup
     if call.awaits_person:
-        is_same = policy.asks_the_same(call.policy) and not _is_redefined(call, found)
-        return policy.has_lookup or not is_same
+        return _is_redefined(call, found) or not policy.asks_the_same(call.policy)
     if call.requests and not call.reruns:
         return True
     trial = run.copy()

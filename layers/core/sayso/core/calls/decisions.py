@@ -35,7 +35,9 @@ def choices(call: CallState, now: datetime, voter: Voter | None = None) -> tuple
     if voter is None:
         return possible
     if not approvals.accepts(voter):
-        return ("reject",) if approvals.informs(voter) else ()
+        if not approvals.informs(voter):
+            return ()
+        return ("respond", "reject") if call.status == "unknown" else ("reject",)
     spent = ("approve", "retry") if has_voted(call, voter) else ()
     return tuple(choice for choice in possible if choice not in spent)
 
