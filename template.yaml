@@ -241,6 +241,9 @@ Resources:
         GetRun:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/runs/{id}"}
+        ListEvents:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/runs/{id}/events"}
         DeleteRun:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/runs/{id}"}

@@ -12,15 +12,19 @@ from urllib.parse import quote
 from pydantic import JsonValue
 
 from sayso.client.connection import Connection
+from sayso.client.patience import Patience
 from sayso.client.transport import HttpTransport
 from sayso.core.calls.policy import Choice
 from sayso.core.values import Json, Message
 from sayso.errors import Conflict, Unavailable, no_such_run
 from sayso.schema import (
     ID_PATTERN,
+    LATEST,
     AuditEntry,
     CallView,
     ClaimView,
+    EventPage,
+    RunEvent,
     RunSummary,
     RunView,
     StandingView,
@@ -67,8 +71,10 @@ class Client(Connection):
         except Unavailable as error:
             raise Unavailable(error.code, f"{error.message} If it started, it is {id}.") from error
 
-    def get(self, run_id: str) -> RunView:
-        return self._run("GET", run_path(run_id))
+    def get(self, run_id: str, *, wait: float = 0) -> RunView:
+        """With `wait`, a run that is working gets up to that many seconds to come to rest."""
+        run = self.request("GET", run_path(run_id), query={"wait": _seconds(wait)})
+        return RunView.model_validate(run)
 
     def send(
         self, run_id: str, message: str, *, id: str | None = None, interrupt: bool = False
@@ -78,20 +84,39 @@ class Client(Connection):
 
     def wait(self, run_id: str, *, timeout: float | None = 300) -> RunView:
         """The run once it has ended or waits on a person. Raises `TimeoutError` after seconds."""
-        return deque(self.watch(run_id, timeout=timeout), maxlen=1).pop()
+        return deque(self._waits(run_id, timeout), maxlen=1).pop()
+
+    def stream(
+        self, run_id: str, *, cursor: str | None = None, timeout: float | None = 300
+    ) -> Iterator[RunEvent]:
+        """Events as they happen, until the run has ended or waits on a person.
+
+        They begin after the last user message, or after the event whose `cursor` is given.
+        """
+        patience, cursor = Patience(run_id, timeout), cursor or LATEST
+        while True:
+            page = self.events(run_id, cursor=cursor, wait=(hold := patience.next_hold))
+            yield from page.events
+            if page.is_at_rest:
+                return
+            patience.check(held=0 if page.events else hold)
+            cursor = page.next
+
+    def events(self, run_id: str, *, cursor: str | None = None, wait: float = 0) -> EventPage:
+        """One page of events. Without a `cursor`, they begin with the run."""
+        query = {"cursor": cursor, "wait": _seconds(wait)}
+        page = self.request("GET", f"{run_path(run_id)}/events", query=query)
+        return EventPage.model_validate(page)
 
     def watch(self, run_id: str, *, timeout: float | None = 300) -> Iterator[RunView]:
-        """The run as it is at each look, until it has ended or waits on a person."""
-        began = time.monotonic()
+        """The run as it is at each poll, until it has ended or waits on a person."""
+        patience = Patience(run_id, timeout)
         while True:
             yield (run := self.get(run_id))
-            # A cancelled run may still have a tool running.
-            if run.status != "working" and all(call.status != "running" for call in run.calls):
+            if run.is_at_rest:
                 return
-            waited = time.monotonic() - began
-            if timeout is not None and waited >= timeout:
-                raise TimeoutError(f"Run {run_id} is still working after {timeout:g} seconds.")
-            time.sleep(min(max(waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
+            patience.check()
+            time.sleep(min(max(patience.waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
 
     def decide(
         self,
@@ -193,6 +218,14 @@ class Client(Connection):
         period = {name: t.isoformat() for name, t in (("since", since), ("until", until)) if t}
         return map(AuditEntry.model_validate, self.pages(path, "entries", query=period))
 
+    def _waits(self, run_id: str, timeout: float | None) -> Iterator[RunView]:
+        patience = Patience(run_id, timeout)
+        while True:
+            yield (run := self.get(run_id, wait=(hold := patience.next_hold)))
+            if run.is_at_rest:
+                return
+            patience.check(held=hold)
+
     def _run(self, method: str, path: str, body: object = None) -> RunView:
         return RunView.model_validate(self.request(method, path, body))
 
@@ -202,6 +235,10 @@ def run_path(run_id: str) -> str:
     if not re.fullmatch(ID_PATTERN, run_id):
         raise no_such_run(run_id)
     return f"/runs/{run_id}"
+
+
+def _seconds(wait: float) -> str | None:
+    return str(wait) if wait else None
 
 
 def _new_id(given: str | None) -> str:

@@ -29,6 +29,7 @@ class HttpTransport:
         self._sign = sign
         self._http = httpx2.Client(
             timeout=httpx2.Timeout(_SECONDS_TO_ANSWER, connect=_SECONDS_TO_CONNECT),
+            limits=httpx2.Limits(max_connections=None),  # Each wait holds one open.
             trust_env=sign is not None,  # A proxy cannot reach a dev server on loopback.
         )
 

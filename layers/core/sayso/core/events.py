@@ -106,6 +106,8 @@ class MessageReceived(Frozen):
 
 class ModelClaimed(Leasing):
     type: Literal["model_claimed"] = "model_claimed"
+    streams: Literal[True] | None = None
+    """The reply has a draft while it is being written."""
 
 
 class ModelMissed(Frozen):

@@ -10,10 +10,20 @@ from sayso.core.values import MASK, META, Json, Message
 
 _T = TypeVar("_T")
 
+_CUT = "\n[cut: "  # Before this mark, four characters of a secret are enough to find it.
+_HELD_BACK = 48  # Room for four characters, each in its longest escape.
+
 
 def mask(value: _T, secrets: Collection[str]) -> _T:
     """Hide secrets wherever a JSON value repeats them: plain, escaped or as a number."""
     return cast(_T, _hide(value, _redactor(tuple(secrets)))) if secrets else value
+
+
+def mask_unfinished(text: str, secrets: Collection[str]) -> str:
+    """The part of a growing text that is safe to show, though it may end within a secret."""
+    if not secrets:
+        return text
+    return mask(text + _CUT, secrets).removesuffix(_CUT)[:-_HELD_BACK]
 
 
 def shown_arguments(call: CallState, secrets: Collection[str]) -> Json:

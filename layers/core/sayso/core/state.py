@@ -59,6 +59,7 @@ class State(Checkpoint):
     lease: Lease | None = None
     """On the next model request."""
 
+    is_streaming: bool = False
     retry_at: datetime | None = None
     has_told_parent: bool = False
 
@@ -195,6 +196,7 @@ class State(Checkpoint):
                 self._reopen()
             case e.ModelClaimed():
                 self.lease, self.retry_at = event.lease(self.seq), None
+                self.is_streaming = bool(event.streams)
             case e.ModelMissed():
                 self.lease, self.retry_at, self.error = None, event.retry_at, event.error
                 self.misses += (event.error.code,)

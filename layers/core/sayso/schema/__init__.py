@@ -1,6 +1,7 @@
 """The requests and replies of the HTTP API."""
 
 from sayso.schema.audit import AuditEntry, AuditEvent, AuditPage
+from sayso.schema.events import LATEST, LONGEST_HOLD_SECONDS, EventPage, RunEvent
 from sayso.schema.requests import (
     ID_PATTERN,
     PRINCIPAL_HEADER,
@@ -34,6 +35,8 @@ from sayso.schema.views import (
 
 __all__ = [
     "ID_PATTERN",
+    "LATEST",
+    "LONGEST_HOLD_SECONDS",
     "PRINCIPAL_HEADER",
     "Approvals",
     "AuditEntry",
@@ -47,11 +50,13 @@ __all__ = [
     "DecisionView",
     "DeliveryView",
     "ErrorView",
+    "EventPage",
     "FailureView",
     "GateView",
     "MessagePage",
     "ProposeCall",
     "ReportResult",
+    "RunEvent",
     "RunPage",
     "RunSummary",
     "RunView",

@@ -161,6 +161,13 @@ class RunView(RunSummary):
     calls_left_out: int = 0
     """How many more there are, all ended and older, for which the reply had no room."""
 
+    @property
+    def is_at_rest(self) -> bool:
+        """Whether it waits on a person or has ended. A cancelled run may still run a tool."""
+        if self.status in ("working", "waiting"):
+            return self.status == "waiting"
+        return all(call.status != "running" for call in self.calls)
+
 
 class RunPage(View):
     runs: list[RunSummary]

@@ -28,6 +28,10 @@ def data(origin: Origin) -> str:
     return f"{_DATA}{origin.id}/{origin.incarnation}/"
 
 
+def draft(origin: Origin) -> str:
+    return f"{data(origin)}draft"
+
+
 def waiting(run_id: str, incarnation: str, turn: int | str = "") -> str:
     """The hint that a turn may be waiting. Without a turn, the folder of a run's such hints."""
     return f"{WAITING}{run_id}/{incarnation}/{turn}"

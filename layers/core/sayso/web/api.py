@@ -13,6 +13,7 @@ from sayso.schema import (
     CallView,
     ClaimCall,
     ClaimView,
+    EventPage,
     MessagePage,
     ProposeCall,
     ReportResult,
@@ -26,8 +27,10 @@ from sayso.steps import manage, outside, standing
 from sayso.views import audit
 from sayso.views import runs as read
 from sayso.views.calls import call_view
+from sayso.views.events import event_page
+from sayso.views.waiting import wait_for_rest
 from sayso.web.direct import start_from
-from sayso.web.queries import MessagesQuery, PageQuery, PeriodQuery
+from sayso.web.queries import EventsQuery, MessagesQuery, PageQuery, PeriodQuery, WaitQuery
 
 ROUTES = Routes()
 
@@ -50,9 +53,15 @@ def list_runs(request: Request, query: PageQuery) -> RunPage:
 
 
 @ROUTES.signed("GET", "/runs/{id}", "Read a run")
-def get_run(request: Request) -> RunView:
+def get_run(request: Request, query: WaitQuery) -> RunView:
     engine = request.deployment.engine
-    return read.run_view(engine, engine.runs.load(run_id(request)), request.caller)
+    return read.run_view(engine, wait_for_rest(engine, run_id(request), query.wait), request.caller)
+
+
+@ROUTES.signed("GET", "/runs/{id}/events", "Follow a run's messages, text and calls")
+def list_events(request: Request, query: EventsQuery) -> EventPage:
+    engine = request.deployment.engine
+    return event_page(engine, run_id(request), query.cursor, query.wait, request.caller)
 
 
 @ROUTES.signed(

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
 from sayso.core.values import Frozen
+from sayso.schema import LONGEST_HOLD_SECONDS
 
 
 def _with_zone(text: str) -> datetime:
@@ -24,6 +25,21 @@ Instant = Annotated[datetime, BeforeValidator(_with_zone)]
 
 class PageQuery(Frozen):
     cursor: str | None = Field(None, description="The `next` of the previous page.")
+
+
+class WaitQuery(Frozen):
+    wait: float = Field(
+        0,
+        ge=0,
+        le=LONGEST_HOLD_SECONDS,
+        description="The most seconds for which to hold the request while the run is working.",
+    )
+
+
+class EventsQuery(WaitQuery):
+    cursor: str | None = Field(
+        None, description="A page's `next`, an event's `cursor`, or `latest` for the last exchange."
+    )
 
 
 class MessagesQuery(PageQuery):
