@@ -116,7 +116,7 @@ def test_a_name_stands_for_an_approver_whom_the_call_escalates_to(refund, ann):
     later = {"escalate_after": timedelta(hours=1), "escalate_to": [ann]}
     agent = Agent("a", gated=[Gate(refund, approvers=[Approver("bob", slack="U02")], **later)])
     run = Rehearsal(agent, REFUND, "Done.").send("Go")
-    with pytest.raises(Forbidden, match=ann.person.actor.subject):
+    with pytest.raises(Forbidden, match=ann.person.identities[0].subject):
         run.approve(by="ann")
     run.skip(hours=1)
     assert run.approve(by="ann").decisions[0].by == "ann"

@@ -123,11 +123,19 @@ class CallView(View):
 
     is_external: bool = False
     child_run_id: str | None = None
+    result_due_at: datetime | None = None
+    """Set while a claim or a `Pending` job runs elsewhere. With no result by then, it is lost."""
+
     too_late: str | None = None
     """In the reply to a decision that was not stored, because others had already made it."""
 
     cut: list[str] = Field(default_factory=list)
     """The fields that were shortened, so that the reply would fit."""
+
+    @property
+    def awaits_person(self) -> bool:
+        """Whether people have been asked, and have yet to decide. The caller may not be one."""
+        return self.status in ("pending", "unknown") and self.approvals is not None
 
     @property
     def is_claimable(self) -> bool:

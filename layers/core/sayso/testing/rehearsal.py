@@ -1,70 +1,70 @@
 """One conversation with one agent, with a script for the model and the test for the people."""
 
-import shutil
-import tempfile
-import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from copy import copy
-from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
-from typing import Any
-
-from pydantic import JsonValue
+from typing import Any, Self
 
 from sayso.agent.agent import Agent
-from sayso.agent.gate import Approver
+from sayso.agent.gate import REQUESTER, Approver, Requester
 from sayso.agent.model import Api
 from sayso.core.calls.policy import Choice
-from sayso.core.identity import Identity
-from sayso.core.state import Status
-from sayso.core.values import Arguments, Message
-from sayso.models.script import Line, Request, Script, as_json
-from sayso.models.scripted import scripted_transport
-from sayso.schema import AuditEntry, CallView, FailureView, RunView
-from sayso.testing.model import ScriptedModel, ScriptError
-from sayso.testing.stack import SteppedStack
+from sayso.models.script import Line, Script, as_json
+from sayso.schema import CallView, ClaimView, StandingView
+from sayso.testing.model import Cast, Lines, ScriptError
+from sayso.testing.observed import Observed
+from sayso.testing.stage import Stage
 from sayso.tools.python import Function, name_of
-from sayso.tools.tool import Call
-from sayso.views.calls import call_view
 
 __tracebackhide__ = True  # So pytest points at the line of the test.
 
-Who = Approver | str
-
-_DEFAULT_DEPLOYMENT = {"SAYSO_MODEL_API": "responses"}
+Who = Approver | Requester | str
 
 
-class Rehearsal:
+class Rehearsal(Observed):
     """Each step returns once the run is at rest: ended, or waiting for a person or for time.
 
     Args:
         lines: What the model says, in turn. Without any, the agent's own `script` answers.
+        sub_agents: The same for each sub-agent, by its name.
         api: The API to speak. Without it, the agent's own, or else Responses, as on OpenAI.
     """
 
-    def __init__(self, agent: Agent, *lines: Line | Script, api: Api | None = None) -> None:
-        self._agent = copy(agent)
-        self._agent.tools = dict(agent.tools)
-        self._agent.model = replace(
-            agent.model, api=api or agent.model.api, api_key=lambda: "no-key"
-        )
-        self._model = ScriptedModel(lines or ([agent.script] if agent.script else []))
-        folder = tempfile.mkdtemp(prefix="sayso-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        transport = scripted_transport(self._model)
-        self._stack = SteppedStack([self._agent], Path(folder), transport, _DEFAULT_DEPLOYMENT)
-        self._client = self._stack.client("app")
-        self._run_id: str | None = None
+    def __init__(
+        self,
+        agent: Agent,
+        *lines: Line | Script,
+        sub_agents: Mapping[str, Lines] | None = None,
+        api: Api | None = None,
+    ) -> None:
+        super().__init__(Stage(agent, api), agent.name, Cast(agent, lines, sub_agents or {}))
 
-    def send(self, message: str | None = None, **start: Any) -> "Rehearsal":
-        """Write as the user. The first message may bring `requester`, `context` or `messages`."""
-        if self._run_id:
-            self._client.send(self._run_id, message or "", **start)
+    def another(self, *lines: Line | Script, sub_agents: Mapping[str, Lines] | None = None) -> Self:
+        """A new conversation with the same clock, totals and standing approvals."""
+        twin, agent = copy(self), self._stage.agents[self._agent]
+        twin._cast, twin._run_ids = Cast(agent, lines, sub_agents or {}), []
+        return twin
+
+    def send(self, message: str | None = None, **details: Any) -> Self:
+        """Write as the user.
+
+        The first message may bring `requester`, `context` or `messages`. A later one may
+        `interrupt`, which withdraws the calls that have not started.
+        """
+        if self._run_ids:
+            self._client.send(self._id, message or "", **details)
         else:
-            self._run_id = self._client.start(self._agent.name, message, **start).id
+            self._adopt(self._client.start(self._agent, message, **details).id)
         self._settle()
         return self
+
+    def propose(
+        self, tool: Function | str, arguments: Mapping[str, object] | None = None, **details: Any
+    ) -> CallView:
+        """Make a call as an outside agent, which may give `requester`, `context` and `reason`."""
+        call = self._client.propose(self._agent, _name(tool), as_json(arguments or {}), **details)
+        self._adopt(call.run_id)
+        return self._settled(call)
 
     def approve(
         self,
@@ -72,10 +72,11 @@ class Rehearsal:
         *,
         by: Who = "approver",
         reason: str | None = None,
+        standing_for: timedelta | None = None,
         clicks: int = 1,
     ) -> CallView:
         """Like each decision, this is for `call`, or else for the one call that waits."""
-        return self._decide(call, by, "approve", clicks, reason=reason)
+        return self._decide(call, by, "approve", clicks, reason=reason, standing_for=standing_for)
 
     def reject(
         self, call: CallView | None = None, *, by: Who = "approver", reason: str | None = None
@@ -99,6 +100,39 @@ class Rehearsal:
         """Run a call whose outcome is unknown once more."""
         return self._decide(call, by, "retry")
 
+    def claim(self, call: CallView | None = None) -> ClaimView:
+        """Take the right to run an approved `External` call."""
+        call = call or self._only(lambda each: each.is_claimable, "a claim")
+        try:
+            return self._client.claim(call)
+        finally:  # A claim that is refused may have had people asked again.
+            self._settle()
+
+    def report(
+        self, result: object = None, call: CallView | None = None, *, error: str | None = None
+    ) -> CallView:
+        """Finish a claimed or `Pending` call. An `error` says that it changed nothing."""
+        call = call or self._only(lambda c: c.result_due_at or c.status == "unknown", "a result")
+        return self._settled(self._client.report(self._stage.token(call), result, error=error))
+
+    def deploy(self, agent: Agent) -> None:
+        """Replace the agent. Waiting calls then meet its gates."""
+        self._stage.deploy(agent)
+        self._settle()
+
+    def recheck(self) -> None:
+        """Put the waiting calls before today's totals and approvers."""
+        for run_id in dict.fromkeys(call.run_id for call in self._open_calls()):
+            self._client.recheck(run_id)
+        self._settle()
+
+    def revoke(self, standing: StandingView | None = None) -> None:
+        """End a standing approval: this one, or else the only one."""
+        meant = [standing] if standing else self.standing
+        if len(meant) != 1:
+            raise AssertionError(f"{len(meant)} standing approvals are in force, and not one.")
+        self._client.revoke(meant[0].id)
+
     def cancel(self) -> None:
         self._client.cancel(self._id)
         self._settle()
@@ -113,109 +147,41 @@ class Rehearsal:
 
     def crash(self, tool: Function | str, *, after_effect: bool = True) -> None:
         """Make the tool's next run crash, after it has done its work or before."""
-        healthy = self._agent.tool(tool if isinstance(tool, str) else name_of(tool))
-        tools = self._agent.tools
+        name, agents = _name(tool), self._stage.agents
+        owner = next((each for each in agents.values() if name in each.tools), agents[self._agent])
+        self._stage.crashes[owner.tool(name).name] = after_effect
 
-        def crashing(arguments: Arguments, call: Call) -> None:
-            tools[healthy.name] = healthy
-            if after_effect:
-                healthy.run(arguments, call)
-            raise RuntimeError("The test crashed this tool.")
-
-        tools[healthy.name] = copy(healthy)
-        vars(tools[healthy.name])["run"] = crashing
-
-    @property
-    def view(self) -> RunView:
-        """The run as the API gives it."""
-        return self._client.get(self._id)
-
-    @property
-    def status(self) -> Status:
-        return self.view.status
-
-    @property
-    def answer(self) -> JsonValue:
-        return self.view.answer
-
-    @property
-    def error(self) -> FailureView | None:
-        return self.view.error
-
-    @property
-    def calls(self) -> list[CallView]:
-        """Those since the last user message."""
-        return self.view.calls
-
-    @property
-    def waiting(self) -> list[CallView]:
-        """The calls that wait on a person."""
-        return list(self._client.waiting_calls())
-
-    @property
-    def messages(self) -> list[Message]:
-        return list(self._client.messages(self._id))
-
-    @property
-    def audit(self) -> list[AuditEntry]:
-        return list(self._client.audit(self._id))
-
-    @property
-    def requests(self) -> Sequence[Request]:
-        """Every request that the model got."""
-        return self._model.requests
-
-    def __repr__(self) -> str:
-        return f"<Rehearsal of {self._agent.name}: {self._summary()}>"
+    def _adopt(self, run_id: str) -> None:
+        if run_id not in self._run_ids:
+            self._run_ids.append(run_id)
+        self._stage.casts[run_id] = self._cast
 
     def _decide(
         self, call: CallView | None, by: Who, choice: Choice, clicks: int = 1, **details: Any
     ) -> CallView:
-        call, engine = call or self._only_waiting(), self._stack.handlers.engine
-        approver = self._stack.approver(self._actor(by, call))
-        for _ in range(clicks):
-            approver.decide(call, choice, **details)
-        self._settle()
-        run = engine.runs.load(call.run_id)
-        return call_view(engine, run, engine.call(run, call.id))
-
-    def _actor(self, who: Who, call: CallView) -> Identity:
-        """A name that the call's gates never gave is an IAM caller's."""
-        if isinstance(who, Approver):
-            return who.person.identities[0]
-        engine = self._stack.handlers.engine
-        askings = engine.call(engine.runs.load(call.run_id), call.id).requests
-        actors = {
-            person.name: person.identities[0]
-            for asking in askings
-            for person in asking.policy.people
-        }
-        return actors.get(who, Identity(provider="api", subject=who))
+        call = call or self._only_waiting()
+        if by is REQUESTER:
+            client, details = self._client, details | {"on_behalf_of": call.requester}
+        elif isinstance(by, Approver):
+            client = self._stage.approver(by.person.identities[0])
+        else:
+            client = self._stage.approver(self._stage.identity(by, call))
+        replies = [client.decide(call, choice, **details) for _ in range(clicks)]
+        return self._settled(call).model_copy(update={"too_late": replies[-1].too_late})
 
     def _only_waiting(self) -> CallView:
-        waiting = self.waiting
-        if not waiting:
-            raise AssertionError(f"No call waits for a person. The run is {self._summary()}.")
-        if len(waiting) > 1:
-            tools = ", ".join(call.tool for call in waiting)
-            raise AssertionError(f"{len(waiting)} calls wait ({tools}). Pass one of `.waiting`.")
-        return waiting[0]
+        return self._only(lambda call: call.awaits_person, "a person")
+
+    def _settled(self, call: CallView) -> CallView:
+        self._settle()
+        return self._stage.as_it_stands(call)
 
     def _settle(self, time: timedelta = timedelta(0)) -> None:
         try:
-            self._stack.skip(time)
+            self._stage.skip(time)
         except ScriptError as error:  # The frames in between would only bury the message.
             raise error.with_traceback(None) from None
 
-    def _summary(self) -> str:
-        if not self._run_id:
-            return "not started"
-        run = self.view
-        calls = [f"{call.tool} is {call.status}, result {call.result!r:.200}" for call in run.calls]
-        return "; ".join([run.status, *([run.error.message] if run.error else []), *calls])
 
-    @property
-    def _id(self) -> str:
-        if not self._run_id:
-            raise AssertionError("There is no run yet. Start it with `send`.")
-        return self._run_id
+def _name(tool: Function | str) -> str:
+    return tool if isinstance(tool, str) else name_of(tool)

@@ -82,8 +82,9 @@ class SteppedStack:
         def channel(_method: str, _target: str, _headers: object, body: bytes) -> Answer:
             request = validated(Decide, json.loads(body))
             voter = provider(identity.provider).voter(settings, identity.subject)
-            run, call, _ = decide(engine, request, voter)
-            return Answer(200, {}, call_view(engine, run, call).model_dump_json().encode())
+            run, call, too_late = decide(engine, request, voter)
+            view = call_view(engine, run, call).model_copy(update={"too_late": too_late})
+            return Answer(200, {}, view.model_dump_json().encode())
 
         return Client(channel, tries=1)
 

@@ -1,7 +1,7 @@
 """One call, as the API shows it."""
 
 from collections.abc import Iterator, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sayso.core import limits
 from sayso.core.calls import decisions, order
@@ -87,7 +87,13 @@ def _view(
         waits_for=[other.id for other in earlier if not other.has_ended][-_MOST_EARLIER:],
         is_external=call.policy.runner == "outside",
         child_run_id=call.child_id,
+        result_due_at=_result_due_at(call),
     )
+
+
+def _result_due_at(call: CallState) -> datetime | None:
+    is_elsewhere = call.status == "running" and not (call.is_in_a_function or call.child_id)
+    return call.lease.until if call.lease and is_elsewhere else None
 
 
 def _voter(run: Run, call: CallState, caller: str | None) -> Voter | None:
