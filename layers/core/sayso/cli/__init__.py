@@ -38,6 +38,8 @@ _SECTIONS = {
         "edit": ("decide:edit", "Approve a call with other arguments."),
         "respond": ("decide:respond", "Give a call's result, or answer a question."),
         "retry": ("decide:retry", "Run a call again whose outcome is unknown."),
+        "standing": ("standing:standing", "List or revoke standing approvals."),
+        "recheck": ("recheck:recheck", "Put waiting calls before today's approvers."),
     },
     "Look back": {
         "runs": ("look:runs", "List runs."),

@@ -9,7 +9,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from sayso.cli import output, prompts, views
+from sayso.cli import call_view, output, prompts, views
+from sayso.cli.dates import duration
 from sayso.cli.options import (
     JsonObject,
     context_option,
@@ -81,13 +82,14 @@ def chat(target: Target, agent: str | None, run_id: str | None, **details: Any) 
         with suppress(ImportError):
             import readline  # noqa: F401  Importing it gives `input` line editing.
 
-    run = None if run_id is None else _converse(target, run_id)
-    while not (run and views.waiting(run)) and (message := _next_message()):
-        if run:
-            target.client.send(run.id, message)
-        run = _converse(target, (run or target.start(agent or "", message, **details)).id)
-    if run:
-        _leave(target, run)
+    family = [] if run_id is None else _converse(target, run_id)
+    while not (family and views.still_open(family[0])) and (message := _next_message()):
+        if family:
+            target.client.send(family[0].id, message)
+        run = family[0] if family else target.start(agent or "", message, **details)
+        family = _converse(target, run.id)
+    if family:
+        _leave(target, family)
 
 
 def _next_message() -> str | None:
@@ -96,38 +98,50 @@ def _next_message() -> str | None:
     return message
 
 
-def _converse(target: Target, run_id: str) -> RunView:
+def _converse(target: Target, run_id: str) -> list[RunView]:
     """Follow a run and ask about each call, until it ends or waits on somebody else."""
     asked: set[str | None] = set()
     while True:
-        run = target.narrate(run_id)
-        call = next((call for call in views.waiting(run) if call.digest not in asked), None)
+        family = target.narrate(run_id)
+        call = next((call for call in target.waiting(family) if call.digest not in asked), None)
         if call is None:
-            return run
+            return family
         asked.add(call.digest)
-        views.print_request(call)
-        _ask(target, call)
+        call_view.print_request(call)
+        if call.choices:
+            _ask(target, call)
 
 
 def _ask(target: Target, call: CallView) -> None:
-    question = f"Decide [{'/'.join(_WORDS[choice][0] for choice in call.choices)}/later] "
-    while (answer := prompts.read_answer(question)) is not None:
-        word, *rest = re.split("[:：]", answer, maxsplit=1)
-        if prompts.word(word) == "later":
+    """The person at the terminal holds the conversation, so they also speak as its requester."""
+    offered = [_WORDS[choice][0] for choice in call.choices]
+    offered += ["for TIME"] if call.standing_up_to else []
+    while (answer := prompts.read_answer(f"Decide [{'/'.join(offered)}/later] ")) is not None:
+        if prompts.word(answer).partition(":")[0].strip() == "later":
             return
-        choice = next((c for c in call.choices if prompts.word(word) in _WORDS[c]), None)
-        if choice is None:
-            output.note("Type one of those. A comment may follow a colon, as in `n: too much`.")
-            continue
         try:
-            if (details := _details(choice, "".join(rest).strip())) is not None:
-                target.decide(call, choice, **details)
+            if decision := _decision(call, answer):
+                target.decide(call, on_behalf_of=views.confirmer(call), **decision)
                 return
         except (BadRequest, TooLarge, click.BadParameter) as error:
             output.note(error.message)
         except (Conflict, Forbidden) as error:
             output.note(error.message)
             return
+
+
+def _decision(call: CallView, answer: str) -> dict[str, Any] | None:
+    first, *rest = re.split("[:：]", answer, maxsplit=1)
+    word, text = prompts.word(first), "".join(rest).strip()
+    if call.standing_up_to and word.startswith("for "):
+        time = duration(word.removeprefix("for "))
+        return {"choice": "approve", "standing_for": time, "reason": text or None}
+    choice = next((choice for choice in call.choices if word in _WORDS[choice]), None)
+    if choice is None:
+        output.note("Type one of those. A comment may follow a colon, as in `n: too much`.")
+        return None
+    details = _details(choice, text)
+    return None if details is None else {"choice": choice, **details}
 
 
 def _details(choice: Choice, text: str) -> dict[str, Any] | None:
@@ -142,12 +156,15 @@ def _details(choice: Choice, text: str) -> dict[str, Any] | None:
     return {"reason": text or None}
 
 
-def _leave(target: Target, run: RunView) -> None:
-    for call in views.waiting(run):
+def _leave(target: Target, family: list[RunView]) -> None:
+    run, waiting = family[0], target.waiting(family)
+    for call in (call for each in family for call in views.held(each)):
+        call_view.print_held(call)
+    for call in waiting:
         output.say()
-        output.say(f"{call.tool} still waits, and nothing runs meanwhile. To decide it later:")
-        views.print_commands(call, target.command)
-    if not views.waiting(run):
+        output.say(f"{call.tool} still waits, and does not run meanwhile. To decide it later:")
+        target.print_commands(call)
+    if not waiting:
         output.say()
         output.say(f"The timeline: {target.command('show', run.id)}", "dim")
     if run.status == "failed":

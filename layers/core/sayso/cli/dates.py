@@ -12,6 +12,8 @@ from sayso.core.text import visible
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _UNITS = {"h": timedelta(hours=1), "d": timedelta(days=1), "w": timedelta(weeks=1)}
 _AGO = re.compile(r"(\d+) ?([hdw])")
+_LENGTHS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_PART = re.compile(r"(\d{1,6}(?:\.\d+)?)(d|h|m|s)")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)(?:月|[-/.月](\d\d?)日?(?:[ t](\d\d?:.+))?)?")
 _FORMS = "2030-01-31, 2030-01, '2030-01-31 09:00', today, yesterday, 12h, 7d or 2w"
 
@@ -51,6 +53,25 @@ def _span(text: str, now: datetime) -> tuple[datetime, datetime]:
 
 def _in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
     return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+
+
+def duration(typed: str) -> timedelta:
+    """Such as 30m, 1h or 1h30m. A bare number is refused, since its unit would be a guess."""
+    text = "".join(unicodedata.normalize("NFKC", typed).casefold().split())
+    seconds = sum(float(count) * _LENGTHS[unit] for count, unit in _PART.findall(text))
+    if _PART.sub("", text) or not seconds:
+        problem = f"{typed!r} is not a length of time, such as 30m, 1h or 2d."
+        raise click.BadParameter(visible(problem))
+    return timedelta(seconds=seconds)
+
+
+def duration_text(time: timedelta) -> str:
+    """As `duration` reads it."""
+    left, parts = time.total_seconds(), []
+    for unit, length in _LENGTHS.items():
+        count, left = divmod(left, length) if length > 1 else (left, 0)
+        parts += [f"{count:g}{unit}"] if count else []
+    return "".join(parts)
 
 
 def zone_named(name: str | None) -> tzinfo | None:

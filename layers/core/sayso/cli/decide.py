@@ -2,11 +2,13 @@
 
 import sys
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any
 
 import click
 
-from sayso.cli import output, prompts, views
+from sayso.cli import call_view, output, prompts
+from sayso.cli.dates import duration
 from sayso.cli.options import JsonObject, run_argument
 from sayso.cli.runs import reports_run
 from sayso.cli.target import Target, with_target
@@ -18,8 +20,8 @@ from sayso.formats.entries import parsed
 from sayso.schema import CallView, RunView
 
 _EPILOG = (
-    "CALL may be left out when just one call of RUN waits. "
-    "In a script, it must also be the only one that RUN has ever asked about."
+    "CALL may be left out when just one call of RUN or its sub-agents waits. "
+    "In a script, it must also be the only one that RUN itself has ever asked about."
 )
 
 
@@ -28,9 +30,12 @@ def _decision(function: Callable[..., RunView]) -> click.Command:
     for decorate in (
         click.option("--reason", "--comment", metavar="TEXT", help="The model is told this."),
         click.option(
+            "--on-behalf-of", metavar="WHO", help="For a REQUESTER gate: the user who says this."
+        ),
+        click.option(
             "--digest",
             metavar="DIGEST",
-            help="The asking that you saw. Without it, only a call's first can be answered.",
+            help="The request that you saw. Without it, only a call's first can be answered.",
         ),
         click.argument("call_id", metavar="[CALL]", required=False),
         run_argument,
@@ -40,9 +45,16 @@ def _decision(function: Callable[..., RunView]) -> click.Command:
 
 
 @_decision
-def approve(target: Target, **which: Any) -> RunView:
+@click.option(
+    "--for",
+    "standing_for",
+    type=duration,
+    metavar="TIME",
+    help="Also cover later calls like this one, for 30m or 1h, say, if its gate offers that.",
+)
+def approve(target: Target, standing_for: timedelta | None, **which: Any) -> RunView:
     """Let a call run."""
-    return _decide(target, "approve", **which)
+    return _decide(target, "approve", lambda _: {"standing_for": standing_for}, **which)
 
 
 @_decision
@@ -103,31 +115,35 @@ def _decide(
     run_id: str,
     call_id: str | None,
     digest: str | None,
-    reason: str | None,
+    **said: str | None,
 ) -> RunView:
-    run = target.client.get(run_id)
-    waiting = target.waiting(run)
+    run, *_ = family = target.family(run_id)
+    waiting = target.waiting(family)
     if call_id is None:
         only = _only(waiting, run)
         call_id = only.id
         if digest is None and prompts.is_terminal():
             digest = _confirmed(only, choice)
         elif digest is None:
-            _check_is_the_first(target, only)
-    call = next((call for call in (*waiting, *run.calls) if call.id == call_id), None)
+            _check_is_the_first(target, run_id, only)
+    known = (*waiting, *(call for each in family for call in each.calls))
+    call = next((call for call in known if call.id == call_id), None)
     extras = details(call.arguments if call else {})
-    target.skip_past(run)
+    for each in family:
+        target.skip_past(each)
+    top = target.top_of(run)
     try:
         # The digest is the person's own, never the one just fetched: they have not seen that.
-        target.decide((run_id, call_id), choice, digest=digest, reason=reason, **extras)
+        ids = (call.run_id if call else run_id, call_id)
+        target.decide(ids, choice, digest=digest, **said, **extras)
     except Conflict as error:
-        if error.code in ("stale", "wrong_decision") and call and call.choices:
-            views.print_waiting([call], target.command)
+        if error.code in ("stale", "wrong_decision") and call and call in waiting:
+            target.print_waiting([call])
             if error.code == "stale" and digest is None:
                 problem = "People were asked about this call again, so deciding it needs --digest."
                 raise Conflict(error.code, problem) from None
         raise
-    return target.follow(run_id)
+    return target.follow(top.id)
 
 
 def _only(waiting: list[CallView], run: RunView) -> CallView:
@@ -141,18 +157,20 @@ def _only(waiting: list[CallView], run: RunView) -> CallView:
             raise BadRequest("which_call", f"{len(calls)} calls wait, so name one: {names}.")
 
 
-def _check_is_the_first(target: Target, call: CallView) -> None:
+def _check_is_the_first(target: Target, run_id: str, call: CallView) -> None:
     """Nobody is there to look, and the command may be a repeat of one for an earlier call."""
-    trail = target.client.audit(call.run_id)
-    if any(e.event in ("asked", "unreadable") and e.call_id != call.id for e in trail):
-        views.print_waiting([call], target.command)
-        problem = f"Run {call.run_id} has asked about other calls too, so name this one: {call.id}."
-        raise BadRequest("which_call", problem)
+    asked = (e for e in target.client.audit(run_id) if e.event in ("asked", "unreadable"))
+    # The trail does not say what an earlier sub-agent asked about, so its calls are always named.
+    is_delegated = call.run_id != run_id
+    if is_delegated or any(entry.call_id != call.id for entry in asked):
+        target.print_waiting([call])
+        why = "has a sub-agent" if is_delegated else "has asked about other calls too"
+        raise BadRequest("which_call", f"Run {run_id} {why}, so name this one: {call.id}.")
 
 
 def _confirmed(call: CallView, choice: Choice) -> str | None:
     """Nothing in the command names the call, and it may be a later one than the person saw."""
-    views.print_request(call)
+    call_view.print_request(call)
     if not prompts.is_yes(prompts.read_answer(f"{choice.capitalize()} this call? [y/n] ")):
         output.note("Nothing was decided.")
         sys.exit(1)

@@ -1,4 +1,4 @@
-"""Commands that only read."""
+"""Commands that list and show. They ask no model and run no tool."""
 
 from itertools import islice
 
@@ -15,11 +15,13 @@ from sayso.cli.timeline import print_timeline
 @with_target(works=False)
 def pending(target: Target, as_json: bool) -> None:
     """List the calls that wait on a person, each with the commands that decide it."""
+    if target.local:
+        target.local.follow_agents_if_able()
     calls = list(output.counted(target.client.waiting_calls(), "calls"))
     if as_json:
         output.print_json(calls)
     elif calls:
-        views.print_waiting(calls, target.command)
+        target.print_waiting(calls)
     else:
         output.say("No call waits on a person.")
 
@@ -63,4 +65,4 @@ def show(target: Target, run_id: str, as_json: bool) -> None:
     else:
         print_timeline(run, messages, trail)
         views.print_stop(run, target.command)
-        views.print_waiting(target.waiting(run), target.command)
+        target.print_open(target.family(run_id))

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 
 _LABEL_WIDTH = 10
+_TOOLS_LOGGER = "sayso.agent.worker"
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -102,7 +104,7 @@ def counted(items: Iterable[_Item], what: str) -> Iterator[_Item]:
 
 @contextmanager
 def logging_to_stderr() -> Iterator[None]:
-    """Show what the workers log, without a traceback."""
+    """Show what the workers log. Only a fault in the developer's own code has a traceback."""
     logger = logging.getLogger("sayso")
     before = logger.handlers, logger.propagate
     logger.handlers, logger.propagate = [_PlainLog(logging.WARNING)], False
@@ -115,6 +117,11 @@ def logging_to_stderr() -> Iterator[None]:
 class _PlainLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
+        if error and record.name == _TOOLS_LOGGER:
+            # Set off, since an error's text may repeat what a model wrote.
+            lines = "".join(traceback.format_exception(error)).splitlines()
+            note("\n│ ".join([record.getMessage(), *lines]), keep_lines=True)
+            return
         cause = f" ({type(error).__name__}: {error})" if error else ""
         note(f"{record.getMessage().rstrip()}{visible(cause)}", keep_lines=True)
 

@@ -47,12 +47,13 @@ def run(target: Target, agent: str, message: str, **details: Any) -> RunView:
 @run_argument
 @click.argument("message")
 @click.option("--id", metavar="ID", help="The message's id. It makes the command safe to repeat.")
+@click.option("--interrupt", is_flag=True, help="Withdraw the calls that have not started.")
 @reports_run
 @with_target(works=True)
-def send(target: Target, run_id: str, message: str, id: str | None) -> RunView:
+def send(target: Target, run_id: str, message: str, **details: Any) -> RunView:
     """Send RUN another message, and follow it until it waits or ends."""
     target.skip_past(target.client.get(run_id))
-    target.client.send(run_id, message, id=id)
+    target.client.send(run_id, message, **details)
     return target.follow(run_id)
 
 
@@ -62,9 +63,9 @@ def send(target: Target, run_id: str, message: str, id: str | None) -> RunView:
 @with_target(works=True)
 def resume(target: Target, run_id: str) -> RunView:
     """Carry on with a run that failed, or whose local process was interrupted."""
-    target.skip_past(target.client.get(run_id))
+    top = target.top_of(target.client.get(run_id))
     target.client.resume(run_id)
-    return target.follow(run_id)
+    return target.follow(top.id)
 
 
 @click.command()
@@ -78,6 +79,8 @@ def cancel(target: Target, run_id: str) -> RunView:
     for call in run.calls:
         if call.status in ("running", "unknown"):
             output.say(f"Call {call.id} of {call.tool} is {call.status}, and may take effect.")
+    if target.local and run.parent_run_id:
+        output.say(f"To let its parent go on: {target.command('resume', run.parent_run_id)}")
     return run
 
 

@@ -5,15 +5,16 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
-from sayso.cli import output, views
+from sayso.cli import call_view, output, views
 from sayso.cli.options import (
     agents_option,
     as_option,
@@ -23,7 +24,7 @@ from sayso.cli.options import (
 )
 from sayso.client import Client
 from sayso.core.calls.policy import Choice
-from sayso.errors import Forbidden
+from sayso.errors import Forbidden, NotFound
 from sayso.schema import CallView, RunView
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 
+_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
 _LOCAL_ONLY = {
     "state": "--state",
     "agents": "--agents",
@@ -41,7 +43,12 @@ _LOCAL_ONLY = {
 
 class Target:
     def __init__(
-        self, client: Client, *, stack_name: str | None = None, local: "Workspace | None" = None
+        self,
+        client: Client,
+        *,
+        stack_name: str | None = None,
+        local: "Workspace | None" = None,
+        principal: str | None = None,
     ) -> None:
         self.client = client
         self.stack_name = stack_name
@@ -51,6 +58,7 @@ class Target:
         self.spells_out_paths = False
         """Whether printed commands must work from any folder, and with any PATH."""
 
+        self._principal = principal
         self._told: set[tuple[str, str]] = set()
         self._said_scripted = False
 
@@ -69,31 +77,75 @@ class Target:
             ids = (call.run_id, call.id) if isinstance(call, CallView) else call
             hints = self.local.ways_to_stand_in(*ids) if self.local else []
             raise Forbidden(error.code, " ".join([error.message, *hints])) from None
-        views.print_decision(decided.decisions[-1])
+        if decided.too_late:
+            output.field("too late", decided.too_late, "bold yellow")
+        else:
+            call_view.print_decision(decided.decisions[-1])
+
+    def family(self, run_id: str) -> list[RunView]:
+        """A run, and then those of the sub-agents that it waits for, at any depth."""
+        family = [self.client.get(run_id)]
+        for child_id in views.delegated(family[0]):
+            with suppress(NotFound):  # It is about to be started.
+                family += self.family(child_id)
+        return family
 
     def follow(self, run_id: str) -> RunView:
-        """Print a run until it waits or ends, and then the commands that decide what waits."""
-        run = self.narrate(run_id)
-        views.print_waiting(self.waiting(run), self.command)
+        """Print a run until it waits or ends, and then what it waits for."""
+        family = self.narrate(run_id)
+        self.print_open(family)
+        return family[0]
+
+    def top_of(self, run: RunView) -> RunView:
+        """The run that a sub-agent's answer will in the end set going. Any other is its own top."""
+        self.skip_past(run)
+        if run.parent_run_id:
+            with suppress(NotFound):
+                parent = self.client.get(run.parent_run_id)
+                return self.top_of(parent) if run.id in views.delegated(parent) else run
         return run
 
-    def waiting(self, run: RunView) -> list[CallView]:
-        """The run's calls that wait on a person, each whole."""
-        if any(call.is_partial for call in views.still_open(run)):
-            return [call for call in self.client.waiting_calls() if call.run_id == run.id]
-        return views.waiting(run)
+    def waiting(self, family: list[RunView]) -> list[CallView]:
+        """The calls that wait on a person, each whole."""
+        calls = [call for run in family for call in views.waiting(run)]
+        if any(call.is_partial for call in calls):
+            ids = {run.id for run in family}
+            return [call for call in self.client.waiting_calls() if call.run_id in ids]
+        return calls
 
-    def narrate(self, run_id: str) -> RunView:
-        """Print each call as it ends, and then how the run did."""
+    def print_open(self, family: list[RunView]) -> None:
+        for call in (call for run in family for call in views.held(run)):
+            call_view.print_held(call)
+        self.print_waiting(self.waiting(family))
+
+    def print_waiting(self, calls: list[CallView]) -> None:
+        for call in calls:
+            call_view.print_request(call)
+            self.print_commands(call)
+
+    def print_commands(self, call: CallView) -> None:
+        """Each carries the digest, so it decides the call as printed or not at all."""
+        is_yes_or_no = "approve" in call.choices or "edit" in call.choices
+        plain = [choice for choice in call.choices if choice in ("approve", "reject")]
+        which = [call.run_id, call.id, "--digest", call.digest or ""]
+        which += ["--on-behalf-of", user] if (user := views.confirmer(call)) else []
+        output.say()
+        for choice in (plain if is_yes_or_no else None) or call.choices:
+            output.say(f"  {self.command(choice, *which)}", "cyan")
+        if not call.choices:
+            hints = self.local.ways_to_stand_in(call.run_id, call.id) if self.local else []
+            output.say(" ".join(["  It is not yours to decide.", *hints]))
+
+    def narrate(self, run_id: str) -> list[RunView]:
+        """Print each call as it ends, and then how the run did. Returns its `family`."""
         try:
             with output.progress("Working"):
-                run = self._wait(run_id)
+                family = self._wait(run_id)
         except KeyboardInterrupt:
             output.note(f"The run is kept. To pick it up: {self.command('resume', run_id)}")
             raise
-        self._tell_news(run)
-        views.print_ending(run, self.command)
-        return run
+        views.print_ending(family[0], self.command)
+        return family
 
     def skip_past(self, run: RunView) -> None:
         """Leave out of what is printed the calls that have ended by now."""
@@ -106,6 +158,7 @@ class Target:
             place = ["--state", str(self.local.folder)]
         if self.local and self.local.given_file and os.environ.get("SAYSO_AGENTS"):
             place += ["--agents", str(self.local.given_file)]  # The variable may name another.
+        place += ["--as", self._principal] if self._principal else []
         return shlex.join([*self._program, *words, *place])
 
     @functools.cached_property
@@ -116,26 +169,41 @@ class Target:
         is_found = on_path and script.samefile(on_path) and not self.spells_out_paths
         return ["sayso" if is_found else str(script)]
 
-    def _wait(self, run_id: str) -> RunView:
-        if self.local:
-            self._say_if_scripted(self.client.get(run_id).agent)
-            self.local.work_on(run_id)
+    def _wait(self, run_id: str) -> list[RunView]:
+        began = time.monotonic()
         while True:
-            for run in self.client.watch(run_id, timeout=None):
-                self._tell_news(run)
-            if not self.local:
-                return run
-            self.local.stack.settle()  # Approvers are still being told.
-            if (run := self.client.get(run_id)).status != "working":
-                return run
+            if views.is_at_rest(family := self._look(run_id)):
+                if not self.local:
+                    return family
+                self.local.stack.settle()  # Approvers are still being told.
+                if views.is_at_rest(family := self._look(run_id)):
+                    return family
+            waited = time.monotonic() - began
+            time.sleep(min(max(waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
 
-    def _tell_news(self, run: RunView) -> None:
-        for call in views.ended(run):
-            if (run.id, call.id) not in self._told:
-                views.print_ended(call)
+    def _look(self, run_id: str) -> list[RunView]:
+        family = self.family(run_id)
+        for run in family:
+            if self.local:
+                self._say_if_scripted(run.agent)
+                self.local.work_on(run.id)
+        self._tell_news(family[0], {run.id: run for run in family})
+        if self.local and not views.is_at_rest(family):
+            for run in family:
+                self.local.keep_going(run.id)
+        return family
+
+    def _tell_news(self, run: RunView, family: dict[str, RunView]) -> None:
+        """A sub-agent's calls come before the call that they were made for."""
+        ended = views.ended(run)
+        for call in (call for call in run.calls if (run.id, call.id) not in self._told):
+            if call.child_run_id:
+                with suppress(NotFound):
+                    child = family.get(call.child_run_id) or self.client.get(call.child_run_id)
+                    self._tell_news(child, family)
+            if call in ended:
+                call_view.print_ended(call)
         self.skip_past(run)
-        if self.local and run.status == "working":
-            self.local.keep_going(run.id)
 
     def _say_if_scripted(self, agent: str) -> None:
         if self.local and not self._said_scripted and self.local.stack.is_scripted(agent):
@@ -161,8 +229,8 @@ def with_target(*, works: bool) -> Callable[[Command], Command]:
             with opening as target:
                 return command(target, **params)
 
-        options = [stack_option, state_option, agents_option]
-        options += [as_option, show_requests_option] if works else []
+        options = [stack_option, state_option, agents_option, as_option]
+        options += [show_requests_option] if works else []
         return functools.reduce(lambda c, option: option(c), reversed(options), targeted)
 
     return decorate
@@ -174,7 +242,8 @@ def local_target(state: Path, *, principal: str | None = None, **details: Any) -
 
     with open_workspace(state, **details) as local:
         # The commit loop has been patient already, and there is no network to blame.
-        yield Target(Client(local.stack.request, principal=principal, tries=1), local=local)
+        client = Client(local.stack.request, principal=principal, tries=1)
+        yield Target(client, local=local, principal=principal)
 
 
 @contextmanager

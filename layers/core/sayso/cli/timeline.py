@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import get_args
 
-from sayso.cli import views
+from sayso.cli import call_view
 from sayso.cli.output import field, json_text, local_time, say
 from sayso.core.calls.lifecycle import Outcome
+from sayso.core.identity import APP
 from sayso.core.text import content_text
-from sayso.core.values import Message
+from sayso.core.values import Json, Message
 from sayso.schema import AuditEntry, DecisionView, RunView
 
 _SPEAKERS = {"user": ("user", "bold"), "assistant": ("agent", "bold green")}
@@ -17,6 +18,8 @@ _TROUBLE = ("interrupted", "undelivered", "late_result")
 
 def print_timeline(run: RunView, messages: list[Message], trail: Iterable[AuditEntry]) -> None:
     field("run", f"{run.id} of {run.agent}, for {run.requester}")
+    if run.parent_run_id:
+        field("parent", f"It works for run {run.parent_run_id}, as a sub-agent.")
     field("status", f"{run.status} at {local_time(run.updated_at)}")
     models = ", ".join(dict.fromkeys(m["model"] for m in messages if m.get("model")))
     field("usage", f"{run.usage.total_tokens:,} tokens" + (f" of {models}" if models else ""))
@@ -26,7 +29,7 @@ def print_timeline(run: RunView, messages: list[Message], trail: Iterable[AuditE
     for message in messages:
         if message["role"] == "tool":
             if message["tool_call_id"] not in told:
-                field("result", views.excerpt(content_text(message["content"])))
+                field("result", call_view.excerpt(content_text(message["content"])))
             continue
         if text := content_text(message.get("content")):
             speaker, style = _SPEAKERS.get(message["role"], (message["role"], ""))
@@ -35,9 +38,10 @@ def print_timeline(run: RunView, messages: list[Message], trail: Iterable[AuditE
             if story := next(stories):
                 told.add(call["id"])
             else:
-                views.print_call(call["function"]["name"], call["function"]["arguments"])
-            for entry in story:
-                _print_entry(entry)
+                call_view.print_call(call["function"]["name"], call["function"]["arguments"])
+            _print_story(run, story)
+    for story in stories:  # An outside call has no message.
+        _print_story(run, story)
 
 
 def _stories(trail: Iterable[AuditEntry], calls: int) -> Iterator[list[AuditEntry]]:
@@ -49,20 +53,47 @@ def _stories(trail: Iterable[AuditEntry], calls: int) -> Iterator[list[AuditEntr
     return chain(repeat([], calls - len(by_call)), by_call.values())
 
 
+def _print_story(run: RunView, story: list[AuditEntry]) -> None:
+    shown: Json | None = None
+    was_asked_again = sum(entry.event == "asked" for entry in story) > 1
+    for entry in story:
+        if entry.event == "decided":
+            call_view.print_decision(_decision(run, entry, shown))
+        elif entry.event == "approved" and entry.digest and was_asked_again:
+            field("counted", f"The approval rests on the word of {entry.by}.")
+        else:
+            _print_entry(entry)
+        shown = shown if entry.arguments is None else entry.arguments
+
+
+def _decision(run: RunView, entry: AuditEntry, shown: Json | None) -> DecisionView:
+    """The run's own view says more, but has only the calls since the last user message."""
+    viewed = (d for call in run.calls if call.id == entry.call_id for d in call.decisions)
+    for decision in viewed:
+        if (decision.at, decision.by, decision.digest) == (entry.at, entry.by, entry.digest):
+            return decision
+    facts = {
+        "reason": entry.detail,
+        "arguments": entry.arguments if entry.decision == "edit" else None,
+        "previous_arguments": shown,
+        "relayed_by": entry.address if entry.channel == APP else None,
+    }
+    return DecisionView.model_validate(dict(entry) | facts)
+
+
 def _print_entry(entry: AuditEntry) -> None:
     when = f"at {local_time(entry.at)}"
     if entry.event == "proposed":
-        views.print_call(entry.tool or "", json_text(entry.arguments, indent=None))
+        call_view.print_call(entry.tool or "", json_text(entry.arguments, indent=None))
+        call_view.print_reason(entry.detail)
+    elif entry.event == "started" and entry.detail:  # A sub-agent's run, or a standing approval.
+        field("started", f"{when}. {entry.detail}")
     elif entry.event in ("asked", "escalated"):
         field(entry.event, f"{when}. {entry.detail}")
         if entry.preview:
             field("preview", entry.preview)
-    elif entry.event == "decided":
-        edited = entry.arguments if entry.decision == "edit" else None
-        facts = {**dict(entry), "reason": entry.detail, "arguments": edited}
-        views.print_decision(DecisionView.model_validate(facts))
     elif entry.event in _TROUBLE:
         said = filter(None, [entry.address, entry.detail, entry.result])
-        field("trouble", views.excerpt(f"{entry.event} {when}: {' '.join(said)}"), "red")
+        field("trouble", call_view.excerpt(f"{entry.event} {when}: {' '.join(said)}"), "red")
     elif entry.event in get_args(Outcome):
-        views.print_result(entry.event, entry.result or "")
+        call_view.print_result(entry.event, entry.result or "")

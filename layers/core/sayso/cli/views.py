@@ -1,29 +1,25 @@
-"""How runs and calls look in a terminal."""
+"""Where a run stands, and how that looks in a terminal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 
-from sayso.cli.output import field, json_text, local_time, say
-from sayso.core.calls.policy import Choice
-from sayso.core.text import shorten, visible
-from sayso.schema import CallView, DecisionView, RunView
+from sayso.cli.output import field, json_text, say
+from sayso.schema import CallView, RunView
 
 Command = Callable[..., str]
 """Writes the command line that runs some words against the same target."""
 
 _OPEN = ("pending", "approved", "running", "unknown")
-_LONGEST_EXCERPT = 600
-_STYLES = {"succeeded": "green", "answered": "green", "failed": "red", "rejected": "red"}
-_PAST: dict[Choice, str] = {
-    "approve": "approved",
-    "reject": "rejected",
-    "edit": "edited",
-    "respond": "answered",
-    "retry": "retried",
-}
 
 
 def waiting(run: RunView) -> list[CallView]:
-    return [call for call in run.calls if call.choices]
+    """The calls that wait on a person, who need not be the caller."""
+    return [call for call in run.calls if call.awaits_person and not _is_overdue(call)]
+
+
+def held(run: RunView) -> list[CallView]:
+    """The calls that wait for a claim, for an earlier call, or for a result from elsewhere."""
+    return list(filter(_is_held, run.calls))
 
 
 def still_open(run: RunView) -> list[CallView]:
@@ -34,79 +30,37 @@ def ended(run: RunView) -> list[CallView]:
     return [call for call in run.calls if call.status not in _OPEN]
 
 
-def excerpt(text: str) -> str:
-    """For what has already happened. What a person is asked about is never cut."""
-    return shorten(text, _LONGEST_EXCERPT, f"… [{len(text):,} characters in all]")
+def delegated(run: RunView) -> list[str]:
+    """The ids of the sub-agents' runs that it waits for."""
+    return [c.child_run_id for c in run.calls if c.child_run_id and c.status == "running"]
 
 
-def print_request(call: CallView) -> None:
-    """All that a person needs in order to decide a call."""
-    say()
-    if call.status == "unknown":
-        field("unknown", f"{call.tool} was interrupted, and may have taken effect.", "bold red")
-    else:
-        wants = "a decision" if "approve" in call.choices else "an answer"
-        field("waiting", f"{call.tool} needs {wants}.", "bold yellow")
-    if call.error:
-        field("cause", call.error.message)
-    if call.preview:
-        field("preview", call.preview, "bold")
-    for name, value in call.arguments.items():
-        field("argument", f"{visible(name)} = {json_text(value, indent=None)}")
-    field("id", f"{call.id} of run {call.run_id} ({call.agent})")
-    for decision in call.decisions:
-        print_decision(decision)
-    if call.approvals and (call.approvals.needed > 1 or call.approvals.given):
-        field("approvals", f"{call.approvals.given} of {call.approvals.needed}")
-    if call.expires_at:
-        field("expires", local_time(call.expires_at))
-    if told := [sent.recipient for sent in call.deliveries if sent.status == "sent"]:
-        field("sent to", ", ".join(dict.fromkeys(told)))
-    for sent in call.deliveries:
-        if sent.error:
-            field(
-                "not sent",
-                f"{sent.channel} to {sent.recipient}, {sent.status}: {sent.error}",
-                "red",
-            )
+def is_at_rest(family: Sequence[RunView]) -> bool:
+    """Whether Sayso has nothing to do for a run and its sub-agents until the outside moves."""
+    unfinished = {run.id for run in family if run.status in ("working", "waiting")}
+
+    def rests(call: CallView) -> bool:
+        return call.awaits_person or _is_held(call) or call.child_run_id in unfinished
+
+    return all(
+        all(map(rests, calls)) if (calls := still_open(run)) else run.status != "working"
+        for run in family
+    )
 
 
-def print_commands(call: CallView, command: Command) -> None:
-    """Each carries the digest, so it decides the call as printed or not at all."""
-    usual = ["approve", "reject"] if "approve" in call.choices else call.choices
-    say()
-    for choice in usual:
-        say(f"  {command(choice, call.run_id, call.id, '--digest', call.digest)}", "cyan")
-
-
-def print_decision(decision: DecisionView) -> None:
-    parts = [f"by {decision.by} ({decision.channel}) at {local_time(decision.at)}"]
-    if decision.arguments is not None:
-        parts.append(f"to {json_text(decision.arguments, indent=None)}")
-    reason = f": {decision.reason}" if decision.reason else ""
-    field(_PAST[decision.decision], ", ".join(parts) + reason)
-
-
-def print_ended(call: CallView) -> None:
-    print_call(call.tool, json_text(call.arguments, indent=None))
-    print_result(call.status, call.result or "")
-
-
-def print_call(tool: str, arguments: str) -> None:
-    field("call", f"{tool} {excerpt(arguments)}", "cyan")
-
-
-def print_result(status: str, result: str) -> None:
-    name = "result" if status in _PAST.values() else status  # The decision has said the status.
-    field(name, excerpt(result), _STYLES.get(status, "yellow"))
+def confirmer(call: CallView) -> str | None:
+    """The requester, if a gate of the call waits for their word."""
+    gates = call.approvals.gates if call.approvals else []
+    is_theirs = any(gate.audience == "requester" and gate.given < gate.needed for gate in gates)
+    return call.requester if is_theirs else None
 
 
 def print_ending(run: RunView, command: Command) -> None:
-    if run.status == "done":
-        answer = run.answer if isinstance(run.answer, str) else json_text(run.answer)
-        field("agent", "" if run.answer is None else answer, "bold green")
-    else:
+    if run.status != "done":
         print_stop(run, command)
+    elif run.answer is not None:
+        answer = run.answer if isinstance(run.answer, str) else json_text(run.answer)
+        field("agent", answer, "bold green")
 
 
 def print_stop(run: RunView, command: Command) -> None:
@@ -115,12 +69,15 @@ def print_stop(run: RunView, command: Command) -> None:
         say(f"  {command('resume', run.id)}", "cyan")
     elif run.status == "cancelled":
         field("cancelled", f"Run {run.id} was cancelled.", "bold yellow")
-    elif run.status == "waiting" and not waiting(run):  # No process saw the deadline pass.
+    elif any(map(_is_overdue, run.calls)):  # No process saw the deadline pass.
         field("expired", "It is too late to decide. To let the run go on:", "bold yellow")
         say(f"  {command('resume', run.id)}", "cyan")
 
 
-def print_waiting(calls: list[CallView], command: Command) -> None:
-    for call in calls:
-        print_request(call)
-        print_commands(call, command)
+def _is_held(call: CallView) -> bool:
+    is_unstarted = call.status == "approved" and (call.is_external or bool(call.waits_for))
+    return is_unstarted or call.result_due_at is not None
+
+
+def _is_overdue(call: CallView) -> bool:
+    return call.awaits_person and bool(call.expires_at and call.expires_at <= datetime.now(UTC))

@@ -2,9 +2,11 @@
 
 import json
 import os
+import shlex
 import sqlite3
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,13 +15,14 @@ from typing import TYPE_CHECKING, Any
 from sayso.backends.local.outbox import move_links
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, DEFAULT_STATE
-from sayso.core.identity import API
+from sayso.core.identity import API, APP
 from sayso.core.notices import WAKE, Notice, due_work
 from sayso.dev.owner import Owner
 from sayso.dev.stack import LocalStack
 from sayso.errors import SaysoError, SetupError
 from sayso.runtime.handlers import as_event
 from sayso.steps.ports import Models
+from sayso.storage import keys
 from sayso.storage.heads import Run
 
 if TYPE_CHECKING:
@@ -89,7 +92,7 @@ class Workspace:
 
     @cached_property
     def source(self) -> "AgentsFile":
-        """The agents file, loaded when first needed. Commands that only look never load it."""
+        """The agents file, loaded when first needed."""
         from sayso.dev.agents_file import AgentsFile
 
         return AgentsFile(self.agents_file)
@@ -112,12 +115,27 @@ class Workspace:
         if self._defaults and self._defaults != self._earlier_defaults():
             self._keep_defaults(self._defaults)
 
+    def follow_agents_if_able(self) -> None:
+        """For a command that has to work even if the agents file does not."""
+        if not (self.owner.file and self.stack.engine.store.list(keys.WAITING, "", 1)):
+            return
+        try:
+            with redirect_stdout(sys.stderr):  # The file, or a preview, may print.
+                self.prepare()
+                self.stack.follow_deploy()
+        except SetupError as error:
+            output.note(f"The calls are shown as they were last checked. {error.message}")
+
     def ways_to_stand_in(self, run_id: str, call_id: str) -> list[str]:
         """How to act here as each of a call's named approvers."""
         engine = self.stack.engine
         people = engine.call(engine.runs.load(run_id), call_id).approvals.people
         ways = []
-        if names := [person.name for person in people if not person.subject(API)]:
+        if users := [user for person in people if (user := person.subject(APP))]:
+            ways.append(
+                f"To confirm as the requester, pass --on-behalf-of {shlex.quote(users[0])}."
+            )
+        if names := [p.name for p in people if not (p.subject(API) or p.subject(APP))]:
             ways.append(f"To decide as {' or '.join(names)}, open the inbox of `sayso dev`.")
         if principals := [arn for person in people if (arn := person.subject(API))]:
             ways.append(f"Locally, --as stands in for: {', '.join(principals)}")
@@ -161,7 +179,7 @@ class Workspace:
         if run.origin.agent not in self.stack.engine.agents():
             problem = f"{self.agents_file} has no agent {run.origin.agent!r}"
             raise SetupError("unknown_agent", f"{problem}, which this run needs.")
-        running = (call.lease for call in run.state.turn if call.status == "running")
+        running = (call.lease for call in run.state.turn if call.is_in_a_function)
         if claims := [claim.until for claim in (run.state.lease, *running) if claim]:
             output.note(
                 f"Another process began a step of run {run.origin.id}. "
@@ -203,8 +221,10 @@ def open_workspace(
             folder = Path(cleanup.enter_context(empty))
         workspace = Workspace(folder, agents, run_id, show_requests=show_requests)
         cleanup.callback(workspace.close)
+        workspace.stack.starts_work = works
         if works:
             workspace.prepare(takes_over=takes_over)
+            workspace.stack.follow_deploy()
         yield workspace
         workspace.stack.settle()
 

@@ -54,6 +54,9 @@ class LocalStack:
         self.on_fault: Callable[[BaseException], None] = lambda _error: None
         """Told when a function fails in a way that will not pass by itself."""
 
+        self.starts_work = True
+        """Whether models are asked and tools are run. If not, that is left to a later process."""
+
     def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Answer:
         return forward(self.handlers, method, target, headers, body)
 
@@ -75,6 +78,15 @@ class LocalStack:
             now = engine.clock.now()
             if due := timers.next_wake(run.state, now, engine.timing):
                 engine.runs.arm(run.origin.id, now if run.state.is_busy else due)
+
+    def follow_deploy(self) -> None:
+        """Put every waiting call before the present agents, and start nothing because of it."""
+        before, self.starts_work = self.starts_work, False
+        try:
+            sweep(self.engine)
+            self.settle()
+        finally:
+            self.starts_work = before
 
     def settle(self) -> None:
         """Wait until no worker is at work. One that hangs outside a tool is given up on."""
@@ -103,6 +115,10 @@ class LocalStack:
     def _may_start(self, notice: Notice) -> bool:
         if not (run := self.engine.runs.find(notice.run_id)):
             return False
+        if not self.starts_work and notice.type != "run.chores":
+            call = run.state.calls.get(notice.call_id or "")
+            if not (call and call.awaits_person):  # A check never starts a call that waits.
+                return False
         if notice.type == "call.approved":
             run = self.engine.runs.commit(run, partial(self._forgo_rerun, notice)).run
         return notice in due_work(run.state, self.engine.clock.now())

@@ -12,7 +12,7 @@ from sayso.core.masking import mask, shown_arguments
 from sayso.core.state import State
 from sayso.core.values import Json, Result
 
-_REASONS: dict[e.Reason, str] = {
+REASONS: dict[e.Reason, str] = {
     "proposed": "",
     "edited": "The arguments were edited.",
     "rules_changed": "A deploy changed the rules.",
@@ -97,7 +97,7 @@ def _of_approval(run: State, call: CallState, event: e.CallEvent) -> Iterator[Fa
             approvals = call.approvals
             named = (count for count in approvals.counts if count.rule.audience != "deployment")
             needs = "; and ".join(map(_demand, named))
-            detail = f"{_REASONS[event.reason]} Needs {needs or 'one approval'}.".strip()
+            detail = f"{REASONS[event.reason]} Needs {needs or 'one approval'}.".strip()
             yield replace(current, event="asked", preview=event.preview, detail=detail)
             if any(r.escalate_to and approvals.is_escalated(r, seq=0) for r in approvals.rules):
                 yield _escalated(call, digest)
