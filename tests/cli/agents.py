@@ -95,7 +95,7 @@ clerk = Agent(
     gated=[
         Gate(pay, preview=describe_payment),
         Gate(bid, expires=timedelta(seconds=1)),
-        Gate(hang, idempotent=True),
+        Gate(hang, idempotent=True, independent=True),
         post,
         log_in,
         crash_once,

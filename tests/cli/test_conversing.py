@@ -65,7 +65,8 @@ def test_chat_takes_every_decision_over_several_messages(sayso):
 def test_chat_leaves_a_call_that_needs_somebody_else(sayso):
     cfo = "arn:aws:iam::123456789012:user/cfo"
     done = sayso("chat", "support", "--agents", EXAMPLES, "--as", cfo, input="A-1003\ny\ny\n")
-    assert "You asked for this" in done.stderr
+    assert "0 of 2; open to controller, treasurer" in done.stdout
+    assert "Decide [" not in done.stdout and "sayso approve" not in done.stdout
     assert "refund still waits" in done.stdout
 
 

@@ -108,7 +108,8 @@ def test_an_unknown_call_is_rerun_only_by_retry(sayso):
     run = sayso.clerk("crash_once")
     crashed = sayso("approve", run["id"])
     assert "may have taken effect" in crashed.stdout
-    assert "a secret" not in crashed.stdout
+    assert "a secret" not in crashed.stdout + sayso("show", run["id"]).stdout
+    assert "in crash_once\n" in crashed.stderr and "│ RuntimeError: a secret" in crashed.stderr
     sayso("approve", run["id"], status=1)
     assert "unknown" in sayso.error("delete", run["id"], "--yes")
     assert sayso.ran == ["crash_once"]

@@ -64,10 +64,12 @@ def test_a_damaged_database_is_one_line(sayso):
 
 def test_a_failed_run_exits_with_1_and_resumes(sayso):
     file = sayso.folder / "agents.py"
-    file.write_text('from sayso import Agent\nagent = Agent("plain", instructions="Hi.")\n')
+    file.write_text(
+        'from sayso import Agent\nagent = Agent("plain", script=lambda request: 1 / 0)\n'
+    )
     run = sayso.json("run", "plain", "Hello", status=1)
-    assert run["error"]["code"] == "no_model"
-    file.write_text(file.read_text().replace('."', '.", script=lambda request: "Back."'))
+    assert run["error"]["code"] == "script_failed"
+    file.write_text(file.read_text().replace("1 / 0", '"Back."'))
     assert sayso.json("resume", run["id"])["answer"] == "Back."
 
 

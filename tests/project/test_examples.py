@@ -53,6 +53,13 @@ def test_a_small_refund_runs_unasked(converse):
     assert converse("support", "Refund order A-1002")["answer"].startswith("Refunded $24.00")
 
 
+def test_small_refunds_of_one_order_add_up_to_a_limit(converse):
+    runs = [converse("support", "Refund $50 of order A-1001") for _ in range(5)]
+    assert [run["status"] for run in runs] == ["done"] * 4 + ["waiting"]
+    assert runs[-1]["calls"][1]["totals"][0]["so_far"] == "20000"
+    assert converse("support", "Refund order A-1002")["status"] == "done"
+
+
 def test_a_larger_refund_needs_one_yes(converse):
     run = converse("support", "Refund $120 of order A-1001", YES)
     assert run["calls"][1]["preview"] == "Refund $120.00 of $480.00; no earlier refunds"

@@ -71,7 +71,7 @@ def test_a_recheck_finds_todays_approvers():
     run = rehearse(Gate(pay, approvers=lambda: on_duty))
     on_duty[0] = BOB
     run.recheck()
-    assert run.waiting[0].approvals.gates[0].missing == ["bob"]
+    assert run.waiting[0].gates[0].missing == ["bob"]
 
 
 def test_an_outside_call_is_claimed_once_as_edited_and_reported():

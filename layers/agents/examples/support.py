@@ -1,6 +1,10 @@
-"""Refunds in tiers: up to $50 runs, more needs one yes, and over $1,000 needs two from finance."""
+"""Refunds in tiers: up to $50 runs, more needs one yes, and over $1,000 needs two from finance.
+
+Small refunds cannot add up unseen: past $200 a day for one order, each of them needs a yes.
+"""
 
 import re
+from datetime import timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +12,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from examples import scratch_file
-from sayso import Agent, Approver, Call, Gate, ToolError
+from sayso import Agent, Approver, Call, Gate, Limit, ToolError
 from sayso.script import Line, Request, call
 
 
@@ -93,6 +97,8 @@ finance = [
     for role in ("cfo", "controller", "treasurer")
 ]
 
+daily = Limit(20_000, per=timedelta(days=1), of=lambda cents: cents, by=lambda order_id: order_id)
+
 support = Agent(
     "support",
     instructions="You handle refunds. Look the order up first, and refund only what is asked for.",
@@ -100,6 +106,7 @@ support = Agent(
     gated=[
         Gate(refund, when=lambda cents: cents > 5_000, preview=describe_refund),
         Gate(refund, when=lambda cents: cents > 100_000, approvers=finance, quorum=2),
+        Gate(refund, over=daily, preview=describe_refund),
     ],
     script=script,
 )

@@ -41,9 +41,8 @@ def print_request(call: CallView) -> None:
     _print_place(call)
     for decision in call.decisions:
         print_decision(decision)
-    gates = call.approvals.gates if call.approvals else []
-    if [gate.audience for gate in gates] != ["deployment"]:
-        for gate in gates:
+    if [gate.audience for gate in call.gates] != ["deployment"]:
+        for gate in call.gates:
             field("approvals", _count(gate), "red" if gate.problem else "")
     if call.standing_up_to:
         longest = duration_text(timedelta(seconds=call.standing_up_to))

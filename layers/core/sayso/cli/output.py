@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 
 _LABEL_WIDTH = 10
-_TOOLS_LOGGER = "sayso.agent.worker"
 
 
 def say(text: str = "", style: str = "") -> None:
@@ -117,13 +115,10 @@ def logging_to_stderr() -> Iterator[None]:
 class _PlainLog(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info and record.exc_info[1]
-        if error and record.name == _TOOLS_LOGGER:
-            # Set off, since an error's text may repeat what a model wrote.
-            lines = "".join(traceback.format_exception(error)).splitlines()
-            note("\n│ ".join([record.getMessage(), *lines]), keep_lines=True)
-            return
         cause = f" ({type(error).__name__}: {error})" if error else ""
-        note(f"{record.getMessage().rstrip()}{visible(cause)}", keep_lines=True)
+        # Later lines are set off, since an error's text may repeat what a model wrote.
+        message = record.getMessage().rstrip().replace("\n", "\n│ ")
+        note(f"{message}{visible(cause)}", keep_lines=True)
 
 
 def _print(*parts: tuple[str, str]) -> None:

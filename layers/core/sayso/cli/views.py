@@ -37,7 +37,7 @@ def delegated(run: RunView) -> list[str]:
 
 def is_at_rest(family: Sequence[RunView]) -> bool:
     """Whether Sayso has nothing to do for a run and its sub-agents until the outside moves."""
-    unfinished = {run.id for run in family if run.status in ("working", "waiting")}
+    unfinished = {run.id for run in family if run.status == "working" or still_open(run)}
 
     def rests(call: CallView) -> bool:
         return call.awaits_person or _is_held(call) or call.child_run_id in unfinished
@@ -50,9 +50,8 @@ def is_at_rest(family: Sequence[RunView]) -> bool:
 
 def confirmer(call: CallView) -> str | None:
     """The requester, if a gate of the call waits for their word."""
-    gates = call.approvals.gates if call.approvals else []
-    is_theirs = any(gate.audience == "requester" and gate.given < gate.needed for gate in gates)
-    return call.requester if is_theirs else None
+    unmet = [gate.audience for gate in call.gates if gate.given < gate.needed]
+    return call.requester if "requester" in unmet else None
 
 
 def print_ending(run: RunView, command: Command) -> None:

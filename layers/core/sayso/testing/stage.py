@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from collections.abc import Collection
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -96,6 +97,6 @@ class Stage(SteppedStack):
             worker(job)
         return Report(outcome="crashed", text="The tool raised RuntimeError.")
 
-    def _note_fault(self, culprit: str, error: BaseException) -> None:
+    def _note_fault(self, culprit: str, error: BaseException, secrets: Collection[str]) -> None:
         self.faults.append(error)
-        show_fault(culprit, error)
+        show_fault(culprit, error, secrets)

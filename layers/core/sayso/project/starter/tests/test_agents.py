@@ -24,3 +24,13 @@ def test_the_model_hears_why_a_refund_was_rejected() -> None:
     run = ask_for(12_000)
     assert run.reject(reason="It was not returned.").status == "rejected"
     assert "It was not returned." in run.requests[-1].results[-1]
+
+
+def test_small_refunds_cannot_add_up_unseen() -> None:
+    run = ask_for(5_000)
+    model_says = call("refund", order_id="A-1001", cents=5_000), "That is settled."
+    later = [run.another(*model_says).send("And again.").status for _ in range(10)]
+    assert later == ["done"] * 9 + ["waiting"]
+
+    run.skip(days=1)
+    assert run.another(*model_says).send("And again.").status == "done"

@@ -1,6 +1,8 @@
 """Your agents. Every `Agent` at module level here can be run by its name."""
 
-from sayso import Agent, Call, Gate, ToolError
+from datetime import timedelta
+
+from sayso import Agent, Call, Gate, Limit, ToolError
 from sayso.script import Line, Request, call
 
 ORDERS = {"A-1001": 48_000}
@@ -28,10 +30,13 @@ def script(request: Request) -> Line:
     return call("refund", order_id="A-1001", cents=12_000)
 
 
+# Small refunds need nobody, until a day's refunds add up to $500.
+daily = Limit(50_000, per=timedelta(days=1), of=lambda cents: cents)
+
 refunds = Agent(
     "refunds",
     instructions="You handle refunds. Check what was paid first, and refund only what is asked.",
     auto=[order_total],
-    gated=[Gate(refund, when=lambda cents: cents > 5_000)],
+    gated=[Gate(refund, when=lambda cents: cents > 5_000), Gate(refund, over=daily)],
     script=script,
 )
