@@ -52,7 +52,7 @@ def test_the_demo_and_a_new_project_work(source, tmp_path):
     run(programs / "sayso", "init", "mine", cwd=tmp_path)
     project = tmp_path / "mine"
     run(programs / "sayso", "init", "--upgrade", ".", cwd=project)
-    assert "3 passed" in run(programs / "pytest", cwd=project)
+    assert "4 passed" in run(programs / "pytest", cwd=project)
     assert "Refunded 12000" in run(
         programs / "sayso", "chat", "refunds", cwd=project, typed="Hi\ny\n"
     )

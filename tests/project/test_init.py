@@ -37,7 +37,7 @@ def older(project):
 
 def test_a_new_project_passes_its_own_tests(project):
     done = subprocess.run([sys.executable, "-m", "pytest"], cwd=project, capture_output=True)
-    assert b"3 passed" in done.stdout
+    assert b"4 passed" in done.stdout
     assert (project / "template.yaml").read_text() == TEMPLATE
     assert ".sayso/" in (project / ".gitignore").read_text()
 
