@@ -105,7 +105,7 @@ def test_archived_news_that_was_lost_is_published_by_the_wake_up(world):
     w.skip(timedelta(hours=1))
     assert len({notice.id for notice in w.published if notice.type == "run.done"}) == 12
     assert w.backend.bus.next_due() is None
-    assert w.backend.store.list("waiting/", "", 10) == []
+    assert w.backend.store.list("index/waiting/", "", 10) == []
 
 
 def test_a_long_exchange_shows_all_its_calls(world):

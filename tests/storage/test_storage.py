@@ -38,7 +38,7 @@ def w(world):
 
 
 def stored_keys(w):
-    return [item.key for folder in ("runs/", "data/", "waiting/") for item in listed(w, folder)]
+    return [item.key for item in listed(w, "") if item.key not in ("index/sweep", "link-key")]
 
 
 def listed(w, folder):
@@ -123,7 +123,7 @@ def test_the_page_on_storage_names_every_event_and_field():
 
 def test_delete_removes_everything_and_late_events_bring_nothing_back(w):
     pending, requests = w.call, len(w.requests)
-    assert {key.partition("/")[0] for key in stored_keys(w)} == {"runs", "data", "waiting"}
+    assert {key.partition("/")[0] for key in stored_keys(w)} == {"runs", "data", "index"}
     assert w.http("DELETE", "/runs/r").status == 204
     assert stored_keys(w) == []
     w.undelivered += w.published
@@ -156,12 +156,11 @@ def test_what_a_straggler_stores_after_a_delete_is_swept(w):
 
 
 def test_a_read_that_a_delete_overtakes_finds_no_run_and_no_damage(w):
-    cold_start(w)
-    runs = w.handlers.engine.runs
-    run = runs.load("r")
+    run = w.handlers.engine.runs.load("r")
     w.http("DELETE", "/runs/r")
+    cold_start(w)
     with pytest.raises(NotFound):
-        runs.archive.messages(run.head, run.state)
+        w.handlers.engine.runs.archive.messages(run.head, run.state)
 
 
 def test_a_reused_id_inherits_nothing(w):

@@ -5,6 +5,7 @@ import pytest
 from pydantic import SecretStr
 
 from sayso import Agent, Gate
+from sayso.core.notices import SWEEP, Notice
 from sayso.script import call
 from sayso.storage import keys
 from sayso.storage.blobs import keys_under
@@ -156,6 +157,8 @@ def test_many_runs_are_paged_and_damaged_ones_are_entries(world):
     names = [f"damaged-{n:03}" for n in range(450)]
     for name in names:
         w.backend.store.put(keys.head(name), b"{", None)
+    w.backend.store.delete(keys.SWEEP)
+    w.deliver(Notice(type=SWEEP))
     assert len(w.http("GET", "/audit").json["entries"]) < len(names)
     entries = w.pages("/audit?since=2030-01-01T00:00:00Z", "entries")
     assert [entry["run_id"] for entry in having(entries, "unreadable")] == names

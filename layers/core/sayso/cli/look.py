@@ -1,46 +1,69 @@
 """Commands that list and show. They ask no model and run no tool."""
 
+from datetime import UTC, datetime
 from itertools import islice
+from typing import Any, get_args
 
 import click
 
 from sayso.cli import output, views
+from sayso.cli.dates import span_of
 from sayso.cli.options import json_option, run_argument
 from sayso.cli.target import Target, with_target
 from sayso.cli.timeline import print_timeline
+from sayso.core.state import Status
 
 
 @click.command()
+@click.option("--mine", is_flag=True, help="Only calls that wait for your own decision.")
+@click.option("--agent", metavar="NAME", help="Only this agent's calls.")
+@click.option("--tool", metavar="NAME", help="Only calls of this tool.")
+@click.option("--search", "q", metavar="TEXT", help="Text in the arguments or the preview.")
 @json_option
 @with_target(works=False)
-def pending(target: Target, as_json: bool) -> None:
-    """List the calls that wait on a person, each with the commands that decide it."""
+def pending(target: Target, as_json: bool, **filters: Any) -> None:
+    """List the calls that wait on a person, soonest deadline first, and how to decide each."""
     if target.local:
         target.local.follow_agents_if_able()
-    calls = list(output.counted(target.client.waiting_calls(), "calls"))
+    calls = list(output.counted(target.client.waiting_calls(**filters), "calls"))
     if as_json:
         output.print_json(calls)
     elif calls:
         target.print_waiting(calls)
     else:
-        output.say("No call waits on a person.")
+        output.say(
+            "No waiting call matches." if any(filters.values()) else "No call waits on a person."
+        )
 
 
 @click.command()
 @click.option(
     "--limit", type=click.IntRange(min=0), default=50, show_default=True, help="0 lists them all."
 )
+@click.option("--status", type=click.Choice(get_args(Status), case_sensitive=False))
+@click.option("--agent", metavar="NAME", help="Only this agent's runs.")
+@click.option("--requester", metavar="WHO", help="Only runs with exactly this requester.")
+@click.option("--since", metavar="WHEN", help="Started from this day, month or time on.")
+@click.option("--until", metavar="WHEN", help="Started by the end of this day or month, or a time.")
 @json_option
 @with_target(works=False)
-def runs(target: Target, limit: int, as_json: bool) -> None:
-    """List runs by id. The ids that Sayso makes put the newest first."""
-    listing = target.client.runs()
+def runs(
+    target: Target, limit: int, since: str | None, until: str | None, as_json: bool, **filters: Any
+) -> None:
+    """List runs, newest first. WHEN is as for `audit`, in this machine's time zone."""
+    now = datetime.now(UTC)
+    start = None if since is None else span_of("--since", since, now, None)[0]
+    end = None if until is None else span_of("--until", until, now, None)[1]
+    listing = target.client.runs(since=start, until=end, **filters)
     listed = list(output.counted(islice(listing, limit or None), "runs"))
     if as_json:
         output.print_json(listed)
     else:
-        rows = ([r.id, r.agent, r.status, output.local_time(r.updated_at)] for r in listed)
-        output.table(["Run", "Agent", "Status", "Updated"], rows)
+        rows = (
+            [r.id, r.agent, r.status, output.local_time(r.updated_at), r.first_message or ""]
+            for r in listed
+        )
+        output.table(["Run", "Agent", "Status", "Updated", "First message"], rows)
     if next(listing, None):
         output.note("There are more. --limit 0 lists them all.")
 

@@ -24,8 +24,8 @@ from sayso.schema import (
     CallView,
     ClaimView,
     EventPage,
+    ListedRun,
     RunEvent,
-    RunSummary,
     RunView,
     StandingView,
     new_run_id,
@@ -195,11 +195,30 @@ class Client(Connection):
     def delete(self, run_id: str) -> None:
         self.request("DELETE", run_path(run_id))
 
-    def runs(self) -> Iterator[RunSummary]:
-        return map(RunSummary.model_validate, self.pages("/runs", "runs"))
+    def runs(
+        self,
+        *,
+        status: str | None = None,
+        agent: str | None = None,
+        requester: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[ListedRun]:
+        """Newest first. The period is that in which they started."""
+        query = {"status": status, "agent": agent, "requester": requester} | _period(since, until)
+        return map(ListedRun.model_validate, self.pages("/runs", "runs", query=query))
 
-    def waiting_calls(self) -> Iterator[CallView]:
-        return map(CallView.model_validate, self.pages("/calls", "calls"))
+    def waiting_calls(
+        self,
+        *,
+        mine: bool = False,
+        agent: str | None = None,
+        tool: str | None = None,
+        q: str | None = None,
+    ) -> Iterator[CallView]:
+        """Soonest deadline first. `q` is text to find in the arguments or the preview."""
+        query = {"mine": "true" if mine else None, "agent": agent, "tool": tool, "q": q}
+        return map(CallView.model_validate, self.pages("/calls", "calls", query=query))
 
     def messages(self, run_id: str, *, details: bool = False) -> Iterator[Message]:
         """In OpenAI chat form. With `details`, the assistant's also give `model` and `usage`."""
@@ -215,8 +234,9 @@ class Client(Connection):
     ) -> Iterator[AuditEntry]:
         """The trail of one run or of all, from `since` up to but not including `until`."""
         path = "/audit" if run_id is None else f"{run_path(run_id)}/audit"
-        period = {name: t.isoformat() for name, t in (("since", since), ("until", until)) if t}
-        return map(AuditEntry.model_validate, self.pages(path, "entries", query=period))
+        return map(
+            AuditEntry.model_validate, self.pages(path, "entries", query=_period(since, until))
+        )
 
     def _waits(self, run_id: str, timeout: float | None) -> Iterator[RunView]:
         patience = Patience(run_id, timeout)
@@ -247,3 +267,7 @@ def _new_id(given: str | None) -> str:
 
 def _given(**fields: object) -> dict[str, object]:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def _period(since: datetime | None, until: datetime | None) -> dict[str, str]:
+    return {name: time.isoformat() for name, time in (("since", since), ("until", until)) if time}

@@ -21,6 +21,7 @@ Transition = Callable[["State"], object]
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 WORKER_DIED = "worker_died"
+OPENING_CHARS = 200
 
 
 @dataclass(kw_only=True)
@@ -35,6 +36,10 @@ class Checkpoint:
     exchange: Exchange = field(default_factory=Exchange)
     misses: tuple[str, ...] = ()
     """The error code of each model request since the last one that brought a reply."""
+
+    reopenings: int = 0
+    opening: str | None = None
+    """How the message that started the run begins, so that a listing need not read the archive."""
 
 
 class News(NamedTuple):
@@ -190,10 +195,7 @@ class State(Checkpoint):
             case e.HistoryImported():
                 self.usage += event.usage
             case e.MessageReceived():
-                self.inbox.append(event)
-                self._last_message_seq = self.seq
-                self._add_requesters(event.by)
-                self._reopen()
+                self._add_message(event)
             case e.ModelClaimed():
                 self.lease, self.retry_at = event.lease(self.seq), None
                 self.is_streaming = bool(event.streams)
@@ -234,6 +236,14 @@ class State(Checkpoint):
                 self.exchange = replace(self.exchange, unasked_tools=unasked)
             case e.CallEnded(usage=usage) if usage:
                 self.usage += usage
+
+    def _add_message(self, message: e.MessageReceived) -> None:
+        self.inbox.append(message)
+        self._last_message_seq = self.seq
+        if self.seq == 0:
+            self.opening = message.text[:OPENING_CHARS]
+        self._add_requesters(message.by)
+        self._reopen()
 
     def _add_reply(self, reply: e.ModelReplied) -> None:
         self.lease, self.error, self.misses = None, None, ()
@@ -290,6 +300,7 @@ class State(Checkpoint):
         if self.ended:
             self.ended, self.answer, self.error = None, None, None
             self.misses, self.retry_at = (), None
+            self.reopenings += 1
 
     def _add_requesters(self, *subjects: str) -> None:
         names = [name for subject in subjects for name in requester_names(subject)]

@@ -23,7 +23,9 @@ from sayso.http.app import Reply
 from sayso.schema import ID_PATTERN
 from sayso.storage import keys
 from sayso.storage.heads import Run
+from sayso.views import listings
 from sayso.views import runs as read
+from sayso.views.search import CallFilter
 from sayso.web.conversation import recent_conversation
 from sayso.web.pages import HTML, error_page, page, read_form, see_other
 
@@ -95,7 +97,7 @@ def _post(
 
 def _front_page(stack: LocalStack, form: Mapping[str, str], error: str | None = None) -> Reply:
     engine = stack.handlers.engine
-    waiting = read.waiting_page(engine, None)
+    waiting = listings.waiting_page(engine, CallFilter())
     waiting_runs = (
         read.readable(engine, id) for id in dict.fromkeys(c.run_id for c in waiting.calls)
     )

@@ -17,7 +17,7 @@ from sayso.dev.workers import WorkerClock, Workers, with_timely_inspections
 from sayso.errors import Unavailable
 from sayso.runtime.handlers import Handlers, as_event
 from sayso.steps.ports import Models
-from sayso.steps.sweep import sweep
+from sayso.steps.sweep import build_index, sweep
 from sayso.storage import keys
 from sayso.storage.blobs import keys_under
 from sayso.storage.heads import Run
@@ -53,6 +53,7 @@ class LocalStack:
         self.engine.worker = with_timely_inspections(self.engine.worker, self.engine.clock)
         self.on_fault: Callable[[BaseException], None] = lambda _error: None
         """Told when a function fails in a way that will not pass by itself."""
+        build_index(self.engine)
 
         self.starts_work = True
         """Whether models are asked and tools are run. If not, that is left to a later process."""

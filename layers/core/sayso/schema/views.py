@@ -159,6 +159,11 @@ class RunSummary(View):
     parent_run_id: str | None = None
 
 
+class ListedRun(RunSummary):
+    first_message: str | None = None
+    """How it begins, on one line."""
+
+
 class RunView(RunSummary):
     answer: JsonValue
     """Text, or an object if the agent has an `output` type."""
@@ -178,7 +183,7 @@ class RunView(RunSummary):
 
 
 class RunPage(View):
-    runs: list[RunSummary]
+    runs: list[ListedRun]
     next: str | None
 
 

@@ -11,11 +11,11 @@ from sayso.core.calls import checks
 from sayso.core.calls.state import CallState
 from sayso.core.events import MessageReceived
 from sayso.core.state import State
-from sayso.core.values import Origin, fingerprint
-from sayso.errors import Conflict, NotFound
+from sayso.core.values import Origin, fingerprint, union
+from sayso.errors import Conflict, NotFound, Unreadable
 from sayso.schema import SendMessage
 from sayso.steps.engine import Engine
-from sayso.storage import keys
+from sayso.storage import index, keys
 from sayso.storage.blobs import keys_under, listed_under, put_once
 from sayso.storage.heads import Run
 
@@ -80,9 +80,10 @@ def purge(engine: Engine, run: Run) -> None:
             _delete(engine, child)
     except Conflict:  # A child has just started a call. The wake-up comes back to it.
         return
-    engine.runs.sweep(run.origin)
-    for hint in run.head.hints:
-        engine.store.delete(hint)
+    with suppress(Unreadable, NotFound):  # An earlier try may have removed the history already.
+        engine.runs.index.remove(engine.runs.index.keys_of(run))
+    engine.runs.index.remove(union(run.head.hints, index.hints(run.state)))
+    engine.runs.remove_data(run.origin)
     engine.store.delete(keys.head(run.origin.id), run.version)
 
 

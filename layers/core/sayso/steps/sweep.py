@@ -1,48 +1,104 @@
-"""Following a deploy. The sweep runs each minute, and is idle while the agents stay the same."""
+"""The sweep runs each minute, and costs one read while it has nothing to do.
+
+Each of its jobs walks through some folders a page at a time, and the next sweep goes on from where
+this one stops.
+"""
 
 import logging
-from datetime import timedelta
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from sayso.core.calls import checks
-from sayso.core.values import Frozen
 from sayso.errors import NotFound, Unreadable
 from sayso.steps.engine import Engine
-from sayso.storage import keys
+from sayso.steps.indexing import index_run
+from sayso.storage import index, keys
+from sayso.storage.index import Hint
+from sayso.storage.indexer import Progress
+from sayso.storage.ports import Listed
 
 _PAGE = 200
-_PATIENCE = timedelta(seconds=40)  # The next sweep goes on from where this one stops.
+_PATIENCE = timedelta(seconds=40)
+_MAY_WAIT = (index.prefix(index.OPEN), index.prefix(index.WAITING), keys.WAITING)
 
 logger = logging.getLogger(__name__)
 
 
-class _Progress(Frozen):
-    deploy: str
-    after: str | None = ""
-    """The last hint that was dealt with. None once all have been."""
-
-
 def sweep(engine: Engine) -> None:
-    stored = engine.store.get(keys.SWEEP)
-    earlier = stored and _Progress.model_validate_json(stored.body)
-    after = earlier.after if earlier and earlier.deploy == engine.deploy() else ""
-    if after is None:
-        return
-    stop_at = engine.clock.now() + _PATIENCE
-    while after is not None and engine.clock.now() < stop_at:
-        hints = engine.store.list(keys.WAITING, after, _PAGE)
-        run_ids = dict.fromkeys(keys.run_id_of(hint.key) for hint in hints)
-        engine.in_parallel(partial(_mark, engine), run_ids)
-        after = hints[-1].key if len(hints) == _PAGE else None
-    progress = _Progress(deploy=engine.deploy(), after=after).model_dump_json().encode()
-    engine.store.put(keys.SWEEP, progress, stored and stored.version)
+    _work(engine, engine.clock.now() + _PATIENCE, [_follow_deploy, _build])
 
 
-def _mark(engine: Engine, run_id: str) -> None:
+def build_index(engine: Engine) -> None:
+    """Finish the index now, however long it takes. A local folder does this when it is opened."""
+    _work(engine, datetime.max.replace(tzinfo=UTC), [_build])
+
+
+def _work(engine: Engine, stop_at: datetime, jobs: Sequence["_Job"]) -> None:
+    stored, version = engine.runs.index.progress()
+    progress = stored
     try:
-        mark = partial(checks.mark_outdated, deploy=engine.deploy())
-        engine.runs.commit(engine.runs.load(run_id), mark)
-    except NotFound:
-        pass
+        for job in jobs:
+            progress = job(_Walker(engine, stop_at), progress)
+    finally:
+        if progress != stored:
+            engine.store.put(keys.SWEEP, progress.model_dump_json().encode(), version)
+
+
+@dataclass(frozen=True)
+class _Walker:
+    engine: Engine
+    stop_at: datetime
+
+    def walk(
+        self,
+        folders: Sequence[str],
+        after: str | None,
+        job: Callable[[Engine, Sequence[Listed]], None],
+    ) -> str | None:
+        """Returns the last key that was dealt with, or None once all have been."""
+        if after is None:
+            return None
+        for folder in sorted(f for f in folders if f > after or after.startswith(f)):
+            is_full = True
+            while is_full:
+                if self.engine.clock.now() >= self.stop_at:
+                    return after
+                page = self.engine.store.list(folder, after, _PAGE)
+                job(self.engine, page)
+                after, is_full = page[-1].key if page else after, len(page) == _PAGE
+        return None
+
+
+_Job = Callable[[_Walker, Progress], Progress]
+
+
+def _follow_deploy(walker: _Walker, progress: Progress) -> Progress:
+    """Have every waiting call checked against the agents as they are now."""
+    deploy = walker.engine.deploy()
+    after = progress.deploy_after if progress.deploy == deploy else ""
+    after = walker.walk(_MAY_WAIT, after, partial(_each_run, _mark_outdated))
+    return progress.model_copy(update={"deploy": deploy, "deploy_after": after})
+
+
+def _build(walker: _Walker, progress: Progress) -> Progress:
+    after = walker.walk([keys.RUNS], progress.build_after, partial(_each_run, index_run))
+    return progress.model_copy(update={"build_after": after})
+
+
+def _each_run(step: Callable[[Engine, str], None], engine: Engine, page: Sequence[Listed]) -> None:
+    found = (h.run_id if (h := Hint.parse(key)) else keys.run_id_of(key) for key, _ in page)
+    engine.in_parallel(partial(step, engine), dict.fromkeys(found))
+
+
+def _mark_outdated(engine: Engine, run_id: str) -> None:
+    mark = partial(checks.mark_outdated, deploy=engine.deploy())
+    try:
+        with suppress(NotFound):
+            run = engine.runs.load(run_id)
+            if engine.clock.now() >= run.frozen_until:  # Otherwise its wake-up does this.
+                engine.runs.commit(run, mark)
     except Unreadable as error:
         logger.error("Left out of the sweep: %s", error)

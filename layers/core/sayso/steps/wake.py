@@ -10,8 +10,8 @@ from sayso.core import notices, timers
 from sayso.core.calls import checks
 from sayso.core.state import State
 from sayso.steps.engine import Engine
+from sayso.steps.indexing import index_if_missing
 from sayso.steps.manage import purge, sweep_strays
-from sayso.storage import index
 from sayso.storage.heads import Run
 
 
@@ -24,11 +24,12 @@ def wake(engine: Engine, run_id: str) -> None:
     if found.state.deleted:
         purge(engine, found)
         return
+    found = index_if_missing(engine, found)
     run = engine.runs.commit(found, partial(_catch_up, engine)).run
     if due := timers.next_wake(run.state, now, engine.timing):
         engine.runs.arm(run_id, due)
     had_news = _publish_owed(engine, run)
-    run = _drop_stale_hints(engine, run)
+    run = engine.runs.index.drop_stale(run)
     if not run.state.is_busy:
         _sign_off(engine, run)
     elif had_news:
@@ -68,12 +69,3 @@ def _sign_off(engine: Engine, run: Run) -> None:
 def _move_cursor(engine: Engine, run: Run) -> bool:
     moved = replace(run, head=run.head.changed(published=run.state.seq))
     return engine.runs.heads.put(moved) is not None
-
-
-def _drop_stale_hints(engine: Engine, run: Run) -> Run:
-    needed = index.hints(run.state)
-    for hint in run.head.hints:
-        if hint not in needed:
-            engine.store.delete(hint)
-    kept = tuple(hint for hint in run.head.hints if hint in needed)
-    return replace(run, head=run.head.model_copy(update={"hints": kept}))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sayso.core.calls.state import CallState
@@ -16,6 +17,7 @@ from sayso.storage.segments import Segments
 _ARCHIVE_BETWEEN_EXCHANGES = 4 * 2**10
 _ARCHIVE_WITHIN_EXCHANGE = 24 * 2**10
 _MODEST_RESULT = 32_000
+_CLOCK_SKEW = timedelta(minutes=1)  # Between the writers of one run.
 
 
 class Stretch(NamedTuple):
@@ -66,6 +68,13 @@ class Archive:
         requesters = head.checkpoint.requesters[: segment.requesters]
         start = Checkpoint(seq=segment.first_commit, requesters=requesters)
         return Stretch(start, self._segments.commits(head.origin, segment))
+
+    def seq_before(self, head: Head, time: datetime) -> int:
+        """Where the last stretch begins that began before that time, or else 0."""
+        start, commits = self.stretch(head, head.checkpoint.seq)
+        while start.seq and not (commits and commits[0].at + _CLOCK_SKEW < time):
+            start, commits = self.stretch(head, start.seq - 1)
+        return start.seq
 
     def replay(self, head: Head, since: int) -> State:
         """A state that holds every call and all news from commit `since` on."""

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from sayso.core.events import Commit
 from sayso.core.state import Checkpoint, State, Transition
-from sayso.core.values import Frozen, Origin, union
+from sayso.core.values import Frozen, Origin
 from sayso.storage import index
 
 FORMAT = 2
@@ -38,7 +38,7 @@ class Head(Frozen):
     """The news of every commit before this one has reached the bus."""
 
     hints: tuple[str, ...] = ()
-    """The index keys that were written for this run, and not yet removed."""
+    """The run's keys in the index that are not yet removed. Of its marks, only the latest."""
 
     archive: Segment | None = None
     """The newest segment, which lists the earlier ones."""
@@ -66,5 +66,5 @@ class Head(Frozen):
         if not state.has_recorded:
             return None
         commit = Commit(id=id, at=at, events=state.close_commit())
-        hints = union(self.hints, index.hints(state))
+        hints = index.remembered(self.hints, state, commit)
         return self.changed(commits=(*self.commits, commit), hints=hints), state

@@ -3,9 +3,12 @@
 from sayso.core.values import Origin, fingerprint
 
 RUNS = "runs/"
-WAITING = "waiting/"
+INDEX = "index/"
 LEDGER = "ledger/"
 SWEEP = "index/sweep"
+WAITING = "waiting/"
+"""Where format 1 noted the turns that wait. The sweep moves these notes into the index."""
+
 _DATA = "data/"
 
 
@@ -14,12 +17,13 @@ def head(run_id: str) -> str:
 
 
 def run_id_of(key: str) -> str:
+    """For any key outside the index and the ledger."""
     name = key.split("/")[1]
     return name.removesuffix(".json") if key.startswith(RUNS) else name
 
 
 def folders(run_id: str) -> tuple[str, ...]:
-    """Where every run that ever had this id keeps all but its head."""
+    """Where every run that ever had this id keeps all but its head and its hints."""
     return f"{_DATA}{run_id}/", f"{WAITING}{run_id}/"
 
 
@@ -33,7 +37,7 @@ def draft(origin: Origin) -> str:
 
 
 def waiting(run_id: str, incarnation: str, turn: int | str = "") -> str:
-    """The hint that a turn may be waiting. Without a turn, the folder of a run's such hints."""
+    """Format 1's note that a turn may be waiting. Without a turn, the folder of a run's notes."""
     return f"{WAITING}{run_id}/{incarnation}/{turn}"
 
 

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count
 from random import Random
 from typing import NamedTuple
@@ -13,19 +14,21 @@ from sayso.core import notices
 from sayso.core.events import Commit
 from sayso.core.state import LONG_AGO, State, Transition
 from sayso.core.values import Origin
-from sayso.errors import SaysoError, Unavailable, no_such_run
-from sayso.storage import keys
+from sayso.errors import SaysoError, Unavailable, Unreadable, no_such_run
+from sayso.storage import index, keys
 from sayso.storage.archive import Archive
-from sayso.storage.blobs import Objects, keys_under, put_once
+from sayso.storage.blobs import Objects, keys_under
 from sayso.storage.heads import Heads, Run
+from sayso.storage.indexer import Indexer
 from sayso.storage.ledger import Ledger
-from sayso.storage.ports import Bus, Clock, Store
+from sayso.storage.ports import Bus, Clock, InParallel, Store
 
 _LEAST_TRIES = 3
 _FIRST_PAUSE = timedelta(milliseconds=10)
 _LONGEST_PAUSE = timedelta(milliseconds=500)
 _LONGEST_OWN_PAUSE = timedelta(seconds=2)  # Longer, so that writes with a caller waiting go first.
 _PATIENCE = timedelta(seconds=20)  # API Gateway gives up after 30.
+_MOST_HINTS = 16
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +55,11 @@ class _Draft(NamedTuple):
     def commit(self) -> Commit:
         return self.after.head.commits[-1]
 
+    @property
+    def new_hints(self) -> list[str]:
+        known = set(self.before.head.hints)
+        return [key for key in self.after.head.hints if key not in known]
+
 
 class Runs:
     def __init__(
@@ -63,11 +71,14 @@ class Runs:
         pace: timedelta,
         observer: Observer,
         retry_lock: AbstractContextManager[object],
+        in_parallel: InParallel,
     ) -> None:
         self.heads = Heads(store, clock)
         self.objects = Objects(store, on_missing=self._check_not_deleted)
         self.archive = Archive(self.objects)
         self.ledger = Ledger(store, clock, self.tries)
+        self.index = Indexer(store, self.archive, in_parallel)
+        self._in_parallel = in_parallel
         self._store = store
         self._bus = bus
         self.clock = clock
@@ -106,14 +117,13 @@ class Runs:
         for is_retry in tries:
             try:
                 with self._retry_lock if is_retry else nullcontext():
-                    run = self._reload(run) if is_retry else run
+                    run = self._reload(run, sent) if is_retry else self._with_few_hints(run)
                     if draft := self._landed(run, sent):
                         break
                     if (draft := self._draft(run, transition, sent)) is None:
                         break
-                    self._write_hints(draft)
                     alarm.is_needed |= not run.state.is_busy
-                    alarm.keep_armed()
+                    self._prepare(draft, alarm)
                     sent.append(draft)
                     if stored := self.heads.put(draft.after):
                         run = stored
@@ -123,6 +133,7 @@ class Runs:
         if draft:
             self._publish(draft)
         alarm.keep_armed()  # It may have fired before the commit landed, and seen nothing to do.
+        self._withdraw_hints(run, [lost for lost in sent if lost is not draft])
         return Committed(run, draft.seq if draft else None)
 
     def tries(
@@ -146,29 +157,39 @@ class Runs:
             # still land, so refusing now could turn out to be untrue. Send the same commit again.
             if sent and sent[-1].before.version == run.version:
                 return sent[-1]
+            self._withdraw_hints(run, sent)
             raise
         return _Draft(run, replace(run, head=outcome[0], state=outcome[1])) if outcome else None
 
     def arm(self, run_id: str, time: datetime) -> None:
         self._bus.publish_at(notices.Notice(type=notices.WAKE, run_id=run_id), time)
 
-    def sweep(self, origin: Origin) -> None:
-        """Remove every object of a run but its head."""
+    def remove_data(self, origin: Origin) -> None:
+        """Remove every object of a run but its head and its keys in the index."""
         for folder in (keys.waiting(origin.id, origin.incarnation), keys.data(origin)):
-            for key in keys_under(self._store, folder):
-                self._store.delete(key)
+            self._in_parallel(self._store.delete, keys_under(self._store, folder))
 
     def token(self, length: int) -> str:
         return f"{self._random.getrandbits(4 * length):0{length}x}"
 
-    def _reload(self, run: Run) -> Run:
-        current = self.find(run.origin.id)
+    def _reload(self, run: Run, sent: list[_Draft]) -> Run:
+        try:
+            current = self.find(run.origin.id)
+        except Unreadable:
+            if run.version is None:  # The id is taken, by a damaged run.
+                self._remove_traces(run.origin, sent)
+            raise
         if current and current.continues(run.origin):
             return current
         if current is None and run.version is None:
             return run
-        self.sweep(run.origin)  # What this writer stored meanwhile must not outlive the run.
+        self._remove_traces(run.origin, sent)
         raise no_such_run(run.origin.id)
+
+    def _remove_traces(self, origin: Origin, sent: list[_Draft]) -> None:
+        """The run is deleted, or its id is another's, so what this writer stored has no owner."""
+        self.index.remove(sorted({key for draft in sent for key in draft.new_hints}))
+        self.remove_data(origin)
 
     def _check_not_deleted(self, origin: Origin) -> None:
         current = self.find(origin.id)
@@ -182,9 +203,22 @@ class Runs:
         stored = {commit.id for commit in self.archive.commits(run.head, since=sent[0].seq)}
         return next((draft for draft in sent if draft.commit.id in stored), None)
 
-    def _write_hints(self, draft: _Draft) -> None:
-        for key in draft.after.head.hints[len(draft.before.head.hints) :]:
-            put_once(self._store, key, b"")
+    def _prepare(self, draft: _Draft, alarm: "_Alarm") -> None:
+        """The wake-up and the hints must exist before the put, but need not wait for each other."""
+        tasks: list[Callable[[], None]] = [alarm.keep_armed]
+        tasks += [partial(self.index.write, key) for key in draft.new_hints]
+        self._in_parallel(lambda task: task(), tasks)
+
+    def _with_few_hints(self, run: Run) -> Run:
+        """A run can move much faster than its wake-up, which usually removes stale hints."""
+        is_crowded = len(run.head.hints) > _MOST_HINTS + 2 * len(run.state.turn)
+        return self.index.drop_stale(run) if is_crowded else run
+
+    def _withdraw_hints(self, run: Run, lost: list[_Draft]) -> None:
+        """Remove what was written for commits that lost a race, and that no later one can need."""
+        written = {key for draft in lost if draft.seq < run.state.seq for key in draft.new_hints}
+        with suppress(Unavailable):  # The sweep finds them.
+            self.index.remove(sorted(filter(index.names_a_call, written - set(run.head.hints))))
 
     def _publish(self, draft: _Draft) -> None:
         before, state = draft.before, draft.after.state

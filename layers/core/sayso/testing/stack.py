@@ -24,6 +24,7 @@ from sayso.models.client import OpenAIModels
 from sayso.runtime.handlers import Handlers, as_event
 from sayso.schema import PRINCIPAL_HEADER, Decide
 from sayso.steps.decide import decide
+from sayso.steps.sweep import build_index
 from sayso.testing.clock import ManualClock
 from sayso.views.calls import call_view
 
@@ -59,6 +60,7 @@ class SteppedStack:
         self.published: list[Notice] = []
         self.undelivered: deque[Notice] = deque()
         self.backend.bus.subscribers += [self.published.append, self.undelivered.append]
+        build_index(self.handlers.engine)
 
     def deploy(self, *agents: Agent) -> None:
         """Replace the agents, and run the sweep that follows a deploy."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from sayso.core import limits
@@ -13,7 +14,7 @@ from sayso.core.state import Checkpoint, State
 from sayso.errors import Unreadable, bad_cursor, no_such_run
 from sayso.schema import AuditEntry, AuditPage
 from sayso.steps.engine import Engine
-from sayso.storage import keys
+from sayso.storage import index, keys
 from sayso.storage.heads import Run
 from sayso.views.trail import Fact, retell
 
@@ -21,6 +22,9 @@ _ENTRIES_PER_PAGE = 500
 _BYTES_PER_PAGE = 2**20
 _RESULT_BYTES = 16 * 2**10
 _KEYS_PER_LISTING = 1000
+_MARKS_PER_LISTING = 200
+_LOADS_AT_ONCE = 32
+_MOST_DAYS = 370
 # Work is counted in commits folded, and a request to the store takes as long as many of them.
 _WORK_PER_PAGE = 10_000
 _REQUEST = 50
@@ -47,6 +51,12 @@ class _Place(NamedTuple):
     given: int = 0
 
 
+class _Listing(NamedTuple):
+    run_ids: list[str]
+    end: str | None
+    """The id that the next listing goes on from, if there is one."""
+
+
 class _Step(NamedTuple):
     """An entry or some work done, and the cursor that goes on from there."""
 
@@ -69,7 +79,7 @@ def run_trail(engine: Engine, run_id: str, period: Period, cursor: str | None) -
 
 
 def whole_trail(engine: Engine, period: Period, cursor: str | None) -> AuditPage:
-    """Run by run, from a listing of the runs themselves: there is no index to miss one."""
+    """Run by run, in the order of their ids."""
     return _page(_steps_of_all(engine, period, *(_read_cursor(cursor) if cursor else ("", None))))
 
 
@@ -88,33 +98,86 @@ def _page(steps: Iterator[_Step]) -> AuditPage:
 def _steps_of_all(
     engine: Engine, period: Period, name: str, place: _Place | None
 ) -> Iterator[_Step]:
+    last = name.removesuffix(".json")
     if place:
-        yield from _steps_at(engine, keys.RUNS + name, engine.clock.now(), period, place)
-    while listed := engine.store.list(keys.RUNS, name and keys.RUNS + name, _KEYS_PER_LISTING):
-        for key, modified in listed:
-            name = key.removeprefix(keys.RUNS)
-            if period.since is None or modified + _CLOCK_SKEW >= period.since:
-                yield from _steps_at(engine, key, modified, period, _Place())
-        if len(listed) < _KEYS_PER_LISTING:
+        yield from _steps_in(engine, [last], period, place)
+    days = _days_to_list(engine, period)
+    listings = _stored(engine, period, last) if days is None else _active(engine, days, last)
+    for run_ids, end in listings:
+        for n in range(0, len(run_ids), _LOADS_AT_ONCE):
+            yield from _steps_in(engine, run_ids[n : n + _LOADS_AT_ONCE], period, _Place())
+        if end:
+            yield _Step(f"past.{_name(end)}", 10 * _REQUEST)
+
+
+def _days_to_list(engine: Engine, period: Period) -> list[str] | None:
+    """None if the index cannot answer yet, or listing the runs themselves is as good."""
+    if period == Period() or not engine.runs.index.progress()[0].is_built:
+        return None
+    oldest = next(engine.runs.index.listed(index.ACTIVE, first=1), None)
+    if oldest is None:
+        return []
+    began = datetime.fromisoformat(oldest.place).replace(tzinfo=UTC)
+    since = max(period.since or began, began)
+    until = period.until or max(engine.clock.now(), began) + _CLOCK_SKEW
+    if since >= until:
+        return []
+    first, last = (time.astimezone(UTC).date() for time in (since, until - timedelta.resolution))
+    count = (last - first).days + 1
+    return [str(first + timedelta(days=n)) for n in range(count)] if count <= _MOST_DAYS else None
+
+
+def _active(engine: Engine, days: list[str], last: str) -> Iterator[_Listing]:
+    """The runs that were written to on those days, and those of which nobody can tell."""
+    indexer = engine.runs.index
+    unreadable = {hint.run_id for hint in indexer.listed(index.UNREADABLE)}
+    while True:
+        listings = indexer.on_days(index.ACTIVE, days, last and f"{last}/~", _MARKS_PER_LISTING)
+        # A full listing says nothing of the ids after its last.
+        ends = (hints[-1].run_id for hints in listings if len(hints) == _MARKS_PER_LISTING)
+        end = min(ends, key=_as_in_a_mark, default=None)
+        ids = unreadable.union(hint.run_id for hints in listings for hint in hints)
+        low, high = _as_in_a_mark(last), _as_in_a_mark(end or "~")
+        ids = {id for id in ids if low < _as_in_a_mark(id) <= high}
+        yield _Listing(sorted(ids, key=_as_in_a_mark), end)
+        if end is None:
             return
-        yield _Step(f"past.{name}", 10 * _REQUEST)
+        last = end
 
 
-def _steps_at(
-    engine: Engine, key: str, modified: datetime, period: Period, place: _Place
-) -> Iterator[_Step]:
-    run_id, past = keys.run_id_of(key), f"past.{key.removeprefix(keys.RUNS)}"
-    try:
-        run = engine.runs.find(run_id) if key == keys.head(run_id) else None
-    except Unreadable as error:
-        yield _Step(past, _REQUEST, _unreadable(run_id, modified, error))
-        return
-    if run and not run.state.deleted:
-        yield from _steps(engine, run, period, place)
-    yield _Step(past, _REQUEST)
+def _as_in_a_mark(run_id: str) -> str:
+    return f"{run_id}/"
+
+
+def _stored(engine: Engine, period: Period, last: str) -> Iterator[_Listing]:
+    while True:
+        listed = engine.store.list(keys.RUNS, last and keys.head(last), _KEYS_PER_LISTING)
+        end = keys.run_id_of(listed[-1].key) if len(listed) == _KEYS_PER_LISTING else None
+        recent = (key for key, at in listed if at + _CLOCK_SKEW >= (period.since or at))
+        yield _Listing(list(map(keys.run_id_of, recent)), end)
+        if end is None:
+            return
+        last = end
+
+
+def _steps_in(engine: Engine, run_ids: list[str], period: Period, place: _Place) -> Iterator[_Step]:
+    def load(run_id: str) -> Run | Unreadable | None:
+        try:
+            return engine.runs.find(run_id)
+        except Unreadable as error:
+            return error
+
+    for run_id, run in zip(run_ids, engine.in_parallel(load, run_ids), strict=True):
+        gap = _unreadable(run_id, engine.clock.now(), run) if isinstance(run, Unreadable) else None
+        if isinstance(run, Run) and not run.state.deleted:
+            yield from _steps(engine, run, period, place)
+        yield _Step(f"past.{_name(run_id)}", _REQUEST, gap)
 
 
 def _steps(engine: Engine, run: Run, period: Period, place: _Place) -> Iterator[_Step]:
+    if period.since and place == _Place():
+        with suppress(Unreadable):  # The gap is reported below.
+            place = _Place(engine.runs.archive.seq_before(run.head, period.since))
     while place.seq < run.state.seq:
         try:
             start, commits = engine.runs.archive.stretch(run.head, place.seq)

@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections.abc import Iterator
 
 from sayso.core.calls.state import CallState
 from sayso.core.masking import mask, mask_message
@@ -10,17 +9,13 @@ from sayso.core.state import Status
 from sayso.core.values import META, Message
 from sayso.errors import Unreadable, bad_cursor
 from sayso.schema import (
-    ID_PATTERN,
-    CallPage,
     CallView,
     MessagePage,
-    RunPage,
     RunSummary,
     RunView,
     UsageView,
 )
 from sayso.steps.engine import Engine
-from sayso.storage import keys
 from sayso.storage.heads import Run
 from sayso.views import sizing
 from sayso.views.calls import (
@@ -31,10 +26,7 @@ from sayso.views.calls import (
     failure_view,
 )
 
-PAGE = 50
 _MESSAGES_PER_PAGE = 1000
-_MOST_LOADS = 200
-_ID = ID_PATTERN.strip("^$")
 
 logger = logging.getLogger(__name__)
 
@@ -49,7 +41,7 @@ def run_view(engine: Engine, run: Run, caller: str | None = None) -> RunView:
     answer = sizing.fit_value(mask(state.answer, state.secrets), ROOM_FOR_WHOLES)
     views = _views_that_fit(engine, run, calls, caller, ROOM_FOR_WHOLES - sizing.size(answer))
     return RunView(
-        **dict(_summary(engine, run)),
+        **dict(summary(engine, run)),
         answer=answer,
         calls=[views[call.id] for call in calls if call.id in views],
         calls_left_out=len(calls) - len(views),
@@ -92,31 +84,6 @@ def message_page(
     return MessagePage(messages=page, next=str(end) if is_full or end < settled else None)
 
 
-def run_page(engine: Engine, cursor: str | None) -> RunPage:
-    _check_cursor(cursor, rf"{_ID}\.json")
-    listed = engine.store.list(keys.RUNS, keys.RUNS + cursor if cursor else "", PAGE + 1)
-    runs = [run for item in listed[:PAGE] if (run := readable(engine, keys.run_id_of(item.key)))]
-    last = listed[PAGE - 1].key.removeprefix(keys.RUNS) if len(listed) > PAGE else None
-    return RunPage(runs=[_summary(engine, run) for run in runs], next=last)
-
-
-def waiting_page(engine: Engine, cursor: str | None, caller: str | None = None) -> CallPage:
-    """The calls that wait on a person. Hints say which runs to look at, and the runs decide."""
-    _check_cursor(cursor, f"{_ID}/({_ID})?")
-    last_run, _, last_call = (cursor or "").partition("/")
-    after = f"{keys.WAITING}{last_run}/{'' if last_call else '~'}" if cursor else ""
-    hints = engine.store.list(keys.WAITING, after, _MOST_LOADS)
-    run_ids = list(dict.fromkeys(keys.run_id_of(hint.key) for hint in hints))
-    runs = filter(None, (readable(engine, run_id) for run_id in run_ids))
-    views = (
-        call_view(engine, r, call, caller) for r in runs for call in _waiting(engine, r, last_call)
-    )
-    calls, is_full = sizing.take(views, sizing.ROOM, PAGE)
-    if is_full:
-        return CallPage(calls=calls, next=f"{calls[-1].run_id}/{calls[-1].id}")
-    return CallPage(calls=calls, next=f"{run_ids[-1]}/" if len(hints) == _MOST_LOADS else None)
-
-
 def readable(engine: Engine, run_id: str) -> Run | None:
     """For listings, where one damaged run must not hide the others."""
     try:
@@ -132,14 +99,7 @@ def _check_cursor(cursor: str | None, pattern: str) -> None:
         raise bad_cursor()
 
 
-def _waiting(engine: Engine, run: Run, after: str) -> Iterator[CallState]:
-    turn = list(run.state.turn)
-    for call in turn[next((n for n, call in enumerate(turn, 1) if call.id == after), 0) :]:
-        if call.awaits_person and not call.is_overdue(engine.clock.now()):
-            yield call
-
-
-def _summary(engine: Engine, run: Run) -> RunSummary:
+def summary(engine: Engine, run: Run) -> RunSummary:
     return RunSummary(
         id=run.origin.id,
         agent=run.origin.agent,

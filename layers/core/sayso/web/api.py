@@ -24,13 +24,21 @@ from sayso.schema import (
     StartRun,
 )
 from sayso.steps import manage, outside, standing
-from sayso.views import audit
+from sayso.views import audit, listings
 from sayso.views import runs as read
 from sayso.views.calls import call_view
 from sayso.views.events import event_page
 from sayso.views.waiting import wait_for_rest
 from sayso.web.direct import start_from
-from sayso.web.queries import EventsQuery, MessagesQuery, PageQuery, PeriodQuery, WaitQuery
+from sayso.web.queries import (
+    CallsQuery,
+    EventsQuery,
+    MessagesQuery,
+    PageQuery,
+    PeriodQuery,
+    RunsQuery,
+    WaitQuery,
+)
 
 ROUTES = Routes()
 
@@ -47,9 +55,9 @@ def start_run(request: Request, body: StartRun) -> tuple[RunView, int]:
     return read.run_view(request.deployment.engine, run, request.caller), 202 if is_new else 200
 
 
-@ROUTES.signed("GET", "/runs", "List runs")
-def list_runs(request: Request, query: PageQuery) -> RunPage:
-    return read.run_page(request.deployment.engine, query.cursor)
+@ROUTES.signed("GET", "/runs", "List runs, newest first")
+def list_runs(request: Request, query: RunsQuery) -> RunPage:
+    return listings.run_page(request.deployment.engine, query.as_filter(), query.cursor)
 
 
 @ROUTES.signed("GET", "/runs/{id}", "Read a run")
@@ -125,8 +133,9 @@ def audit_all(request: Request, query: PeriodQuery) -> AuditPage:
 
 
 @ROUTES.signed("GET", "/calls", "List the calls that wait on a person")
-def list_waiting_calls(request: Request, query: PageQuery) -> CallPage:
-    return read.waiting_page(request.deployment.engine, query.cursor, request.caller)
+def list_waiting_calls(request: Request, query: CallsQuery) -> CallPage:
+    engine, caller = request.deployment.engine, request.caller
+    return listings.waiting_page(engine, query.as_filter(caller), query.cursor, caller)
 
 
 @ROUTES.signed("POST", "/runs/{id}/recheck", "Put a run's waiting calls before today's gates")

@@ -2,13 +2,17 @@
 
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
+from sayso.core.identity import API, Voter
+from sayso.core.state import Status
 from sayso.core.values import Frozen
 from sayso.schema import LONGEST_HOLD_SECONDS
+from sayso.views.audit import Period
+from sayso.views.search import CallFilter, RunFilter
 
 
 def _with_zone(text: str) -> datetime:
@@ -56,3 +60,26 @@ class PeriodQuery(PageQuery):
         if (since := info.data.get("since")) and until <= since:
             raise PydanticCustomError("invalid_request", "it must be later than `since`.")
         return until
+
+
+class RunsQuery(PeriodQuery):
+    since: Instant | None = Field(None, description="Only runs that started from this time on.")
+    until: Instant | None = Field(None, description="Only runs that started before this time.")
+    status: Status | None = Field(None, description="Only runs that have this status now.")
+    agent: str | None = Field(None, description="Only this agent's runs.")
+    requester: str | None = Field(None, description="Only runs with exactly this requester.")
+
+    def as_filter(self) -> RunFilter:
+        return RunFilter(self.status, self.agent, self.requester, Period(self.since, self.until))
+
+
+class CallsQuery(PageQuery):
+    mine: bool = Field(False, description="Only calls that wait for the caller's own decision.")
+    agent: str | None = Field(None, description="Only this agent's calls.")
+    tool: str | None = Field(None, description="Only calls of this tool.")
+    q: str | None = Field(None, description="Text in the arguments or the preview, in any case.")
+    order: Literal["deadline"] = Field("deadline", description="The soonest deadline comes first.")
+
+    def as_filter(self, caller: str) -> CallFilter:
+        voter = Voter(provider=API, subject=caller, is_listed=True) if self.mine else None
+        return CallFilter(voter, self.agent, self.tool, self.q)
