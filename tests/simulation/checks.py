@@ -1,8 +1,11 @@
 """G1 to G6, judged from the ledger and from what the API says once all is at rest."""
 
 from collections import Counter
+from functools import partial
 from itertools import pairwise
 
+from sayso.steps.tidy import tidy
+from sayso.storage.blobs import listed_under
 from sayso.views.calls import call_view
 from tests.simulation.agents import DIRECTOR, ESCALATES, FINANCE, MAX_UNASKED
 from tests.simulation.ledger import require
@@ -178,6 +181,10 @@ def _came_to_rest(world, conversation):
 
 
 def _left_nothing(world, conversation):
+    """The hints of a commit that never landed are left to the sweep's daily tidying."""
+    world.timeline.time += 3600
+    hints = partial(listed_under, world.store, "index/")
+    world.invoke("wake", lambda handlers: tidy(handlers.engine, list(hints()), None))
     left = [key for key in world.store.objects if conversation.run_id in key]
     require(not left, "DELETE", f"left behind: {left}")
 

@@ -1,6 +1,7 @@
 """A deployment's settings. Secrets are not among them: a `Backend` fetches those when needed."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -41,11 +42,18 @@ class Settings(Frozen):
     model_timeout: Seconds = 120
     tool_timeout: Seconds = 60
 
+    retention_days: int = Field(0, ge=0, le=36_500)
+    """How long a run is kept after it has ended. With 0 it is kept for ever."""
+
     approver_emails: CommaList = ()
     sender_email: str | None = None
     slack_channel: str | None = None
     slack_approvers: CommaList = ()
     slack_api_url: str = "https://slack.com/api/"
+
+    @property
+    def retention(self) -> timedelta | None:
+        return timedelta(days=self.retention_days) or None
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> Self:

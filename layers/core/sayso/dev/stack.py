@@ -74,7 +74,7 @@ class LocalStack:
     def pick_up(self) -> None:
         """Follow a change of the agents, and wake each run in case its own wake-up was lost."""
         engine = self.engine
-        sweep(engine)
+        sweep(engine, self.settings.retention)
         for run in self.runs():
             now = engine.clock.now()
             if due := timers.next_wake(run.state, now, engine.timing):
@@ -84,7 +84,7 @@ class LocalStack:
         """Put every waiting call before the present agents, and start nothing because of it."""
         before, self.starts_work = self.starts_work, False
         try:
-            sweep(self.engine)
+            sweep(self.engine, self.settings.retention)
             self.settle()
         finally:
             self.starts_work = before

@@ -93,8 +93,12 @@ class Handlers:
         from sayso.steps.sweep import sweep
         from sayso.steps.wake import wake
 
-        engine = self.engine
-        self._each(event, "wake", lambda n: wake(engine, n.run_id) if n.run_id else sweep(engine))
+        engine, retention = self.engine, self.deployment.settings.retention
+        self._each(
+            event,
+            "wake",
+            lambda n: wake(engine, n.run_id) if n.run_id else sweep(engine, retention),
+        )
 
     def _execute(self, notice: Notice) -> None:
         from sayso.steps.chores import do_chores

@@ -15,33 +15,45 @@ logger = logging.getLogger(__name__)
 
 def index_if_missing(engine: Engine, run: Run) -> Run:
     """During a deploy, a function of 0.1 can still write to a run that the sweep has passed."""
-    is_indexed = set(index.hints(run.state)) <= set(run.head.hints)
-    return run if is_indexed else _index(engine, run)
+    if set(index.hints(run.state)) <= set(run.head.hints):
+        return run
+    _write_keys(engine, run)
+    return _note_hints(engine, run)
 
 
-def index_run(engine: Engine, run_id: str) -> None:
+def index_run(engine: Engine, run_id: str) -> bool:
+    """False if the run is damaged, and so cannot be indexed whole."""
     try:
-        _index(engine, engine.runs.load(run_id))
+        run = engine.runs.load(run_id)
+        is_whole = _write_keys(engine, run)
     except NotFound:
-        pass
+        return True
     except Unreadable as error:
         _note_unreadable(engine, run_id, error)
+        return False
+    _note_hints(engine, run)
+    return is_whole
 
 
-def _index(engine: Engine, run: Run) -> Run:
-    indexer, needed = engine.runs.index, index.hints(run.state)
+def _write_keys(engine: Engine, run: Run) -> bool:
     try:
-        written = indexer.keys_of(run)
+        needed, is_whole = engine.runs.index.keys_of(run), True
     except Unreadable as error:
         _note_unreadable(engine, run.origin.id, error)
-        written = tuple(needed)
-    for key in written:
-        indexer.write(key)
-    # The hints of a run that is done never go stale, so its head can stay as 0.1 wrote it.
-    if run.state.ended == "done" or set(needed) <= set(run.head.hints):
+        needed, is_whole = tuple(index.hints(run.state)), False
+    for key in needed:
+        engine.runs.index.write(key)
+    return is_whole
+
+
+def _note_hints(engine: Engine, run: Run) -> Run:
+    """List the hints in the head, so that they are removed when they go stale."""
+    listed = union(run.head.hints, index.hints(run.state))
+    # Those of a run that is done never do, so its head can stay as 0.1 wrote it.
+    if run.state.ended == "done" or listed == run.head.hints:
         return run
-    noted = replace(run, head=run.head.changed(hints=union(run.head.hints, needed)))
-    return engine.runs.heads.put(noted) or run  # Whoever wrote first has listed their own.
+    # After a conflict, the other writer has listed what the run now needs.
+    return engine.runs.heads.put(replace(run, head=run.head.changed(hints=listed))) or run
 
 
 def _note_unreadable(engine: Engine, run_id: str, error: Unreadable) -> None:

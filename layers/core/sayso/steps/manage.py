@@ -73,6 +73,25 @@ def delete(engine: Engine, run_id: str) -> None:
     _delete(engine, run)
 
 
+def delete_if_ended(engine: Engine, run_id: str, before: datetime) -> None:
+    """Delete a run that has rested since then. A sub-agent's run goes only with its parent's."""
+    with suppress(NotFound, Conflict, Unreadable):
+        run = engine.runs.load(run_id)
+        state = run.state
+        if (
+            state.ended
+            and state.now < before
+            and not (state.turn or state.is_busy or run.origin.parent)
+        ):
+
+            def delete_unless_moved(current: State) -> None:
+                if current.seq == state.seq:
+                    inputs.delete(current)
+
+            if (marked := engine.runs.accept(run, delete_unless_moved).run).state.deleted:
+                purge(engine, marked)
+
+
 def purge(engine: Engine, run: Run) -> None:
     engine.runs.arm(run.origin.id, engine.clock.now() + _LONGEST_INVOCATION)  # To sweep strays.
     try:

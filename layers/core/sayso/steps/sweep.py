@@ -15,6 +15,8 @@ from sayso.core.calls import checks
 from sayso.errors import NotFound, Unreadable
 from sayso.steps.engine import Engine
 from sayso.steps.indexing import index_run
+from sayso.steps.manage import delete_if_ended
+from sayso.steps.tidy import SETTLED, tidy
 from sayso.storage import index, keys
 from sayso.storage.index import Hint
 from sayso.storage.indexer import Progress
@@ -27,8 +29,9 @@ _MAY_WAIT = (index.prefix(index.OPEN), index.prefix(index.WAITING), keys.WAITING
 logger = logging.getLogger(__name__)
 
 
-def sweep(engine: Engine) -> None:
-    _work(engine, engine.clock.now() + _PATIENCE, [_follow_deploy, _build])
+def sweep(engine: Engine, retention: timedelta | None = None) -> None:
+    jobs: list[_Job] = [_follow_deploy, _build, partial(_clear_out, retention)]
+    _work(engine, engine.clock.now() + _PATIENCE, jobs)
 
 
 def build_index(engine: Engine) -> None:
@@ -88,7 +91,40 @@ def _build(walker: _Walker, progress: Progress) -> Progress:
     return progress.model_copy(update={"build_after": after})
 
 
-def _each_run(step: Callable[[Engine, str], None], engine: Engine, page: Sequence[Listed]) -> None:
+def _clear_out(retention: timedelta | None, walker: _Walker, progress: Progress) -> Progress:
+    """Once a day, delete the runs that are past their retention, and tidy up."""
+    now, began = walker.engine.clock.now(), progress.tidy_began
+    if not progress.is_built:
+        return progress
+    if progress.tidy_after is None and (began is None or _day_of(now) > _day_of(began)):
+        since = began and _day_of(began) - SETTLED
+        fresh = {"tidy_after": "", "tidy_began": now, "tidy_since": since}
+        progress = progress.model_copy(update=fresh)
+
+    def clear_out(engine: Engine, page: Sequence[Listed]) -> None:
+        tidy(engine, page, progress.tidy_since)
+        if retention:
+            cutoff = now - retention
+            old = [item for item in page if _started_before(item.key, cutoff)]
+            _each_run(partial(delete_if_ended, before=cutoff), engine, old)
+
+    after = walker.walk([keys.INDEX, keys.LEDGER], progress.tidy_after, clear_out)
+    return progress.model_copy(update={"tidy_after": after})
+
+
+def _day_of(time: datetime) -> datetime:
+    """When the last day began whose eve no function can still be writing marks for."""
+    return datetime.combine((time - SETTLED).astimezone(UTC), datetime.min.time(), UTC)
+
+
+def _started_before(key: str, time: datetime) -> bool:
+    hint = Hint.parse(key)
+    return bool(hint and hint.folder == index.RUNS and hint.place > index.newest_first(time))
+
+
+def _each_run(
+    step: Callable[[Engine, str], object], engine: Engine, page: Sequence[Listed]
+) -> None:
     found = (h.run_id if (h := Hint.parse(key)) else keys.run_id_of(key) for key, _ in page)
     engine.in_parallel(partial(step, engine), dict.fromkeys(found))
 

@@ -29,7 +29,7 @@ class Progress(Frozen):
     tidy_after: str | None = None
     tidy_began: datetime | None = None
     tidy_since: datetime | None = None
-    """When the tidying before this one began."""
+    """Hints that were written before this have been checked by an earlier tidying."""
 
     @property
     def is_built(self) -> bool:

@@ -1,6 +1,7 @@
 """Reading and conditionally writing the ledger's books."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -43,3 +44,11 @@ class Ledger:
             read = self.read(key)
             if self.write(read, change(read.book)):
                 return
+
+    def remove_if_run_out(self, key: str) -> None:
+        """Conditionally, so that a reservation made meanwhile is kept. A damaged book stays too."""
+        with suppress(Unreadable):
+            read = self.read(key)
+            left = read.book.next_revision(self.clock.now())
+            if read.version and not (left.entries or left.standing):
+                self.store.delete(keys.LEDGER + key, read.version)
