@@ -74,8 +74,20 @@ Parameters:
     Type: Number
     Default: 60
     MinValue: 1
-    MaxValue: 420 # A preview and then its tool share one invocation.
+    MaxValue: 420 # One invocation waits for a preview, and then for its tool.
     Description: Seconds for one tool call.
+  ToolSubnets:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(subnet-[0-9a-f]+(,subnet-[0-9a-f]+)*)?$
+    ConstraintDescription: must be subnet ids with commas and no spaces between them
+    Description: To run tools in your VPC, its subnets. Sayso's own functions stay outside.
+  ToolSecurityGroups:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(sg-[0-9a-f]+(,sg-[0-9a-f]+)*)?$
+    ConstraintDescription: must be security group ids with commas and no spaces between them
+    Description: The security groups that go with ToolSubnets.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -86,6 +98,11 @@ Rules:
     Assertions:
       - Assert: !Or [!Not [!Equals [!Ref ApproverEmails, ""]], !Not [!Equals [!Ref AlarmEmail, ""]]]
         AssertDescription: Set ApproverEmails or AlarmEmail, so that alarms reach someone.
+  ToolNetworkIsWhole:
+    RuleCondition: !Or [!Not [!Equals [!Ref ToolSubnets, ""]], !Not [!Equals [!Ref ToolSecurityGroups, ""]]]
+    Assertions:
+      - Assert: !And [!Not [!Equals [!Ref ToolSubnets, ""]], !Not [!Equals [!Ref ToolSecurityGroups, ""]]]
+        AssertDescription: Set both ToolSubnets and ToolSecurityGroups, or neither.
 
 Conditions:
   HasSender: !Not [!Equals [!Ref SenderEmail, ""]]
@@ -96,6 +113,7 @@ Conditions:
     - !Join ["", [!Select [0, !Split [",", !Sub "${ApproverEmails}#"]]]]
     - !Join ["", [!Select [0, !Split [",", !Ref ApproverEmails]]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  ToolsUseVpc: !Not [!Equals [!Ref ToolSubnets, ""]]
   UsesBedrock: !Not [!Equals [!Ref BedrockArns, ""]]
   UsesEntra: !Equals [!Ref EntraSignIn, "true"]
 
@@ -116,11 +134,6 @@ Globals:
         SAYSO_BACKEND: aws
         SAYSO_STATE: ""
         SAYSO_STACK: !Ref AWS::StackName
-        SAYSO_BUCKET: !Ref Bucket
-        SAYSO_TOPIC_ARN: !Ref Topic
-        SAYSO_SCHEDULE_GROUP: !Ref Schedules
-        SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
-        SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
         SAYSO_DEPLOY: !Ref AgentsLayer # Its version changes whenever the agents do.
         SAYSO_BASE_URL: !Ref BaseUrl # Not OPENAI_BASE_URL, which a tool's own client would read.
         SAYSO_MODEL: !Ref Model
@@ -134,6 +147,7 @@ Globals:
 
 Resources:
   # Functions ---------------------------------------------------------------------------------
+  # Each of Sayso's own repeats the names of its resources. In Globals, tools would get them too.
 
   WorkerFunction:
     Type: AWS::Serverless::Function
@@ -143,8 +157,13 @@ Resources:
       Handler: worker.handler
       Layers: [!Ref AgentsLayer]
       Timeout: 900 # ToolTimeout, or a gate's own, ends the work first.
-      Policies:
+      VpcConfig: !If
+        - ToolsUseVpc
+        - SubnetIds: !Split [",", !Ref ToolSubnets]
+          SecurityGroupIds: !Split [",", !Ref ToolSecurityGroups]
         - !Ref AWS::NoValue
+      Policies:
+        - !Ref WorkerPolicy
         # GRANT YOUR TOOLS THEIR RIGHTS HERE. No other function runs a tool. For example:
         # - DynamoDBCrudPolicy: {TableName: orders}
 
@@ -157,6 +176,11 @@ Resources:
       Timeout: 900
       Environment:
         Variables:
+          SAYSO_BUCKET: !Ref Bucket
+          SAYSO_TOPIC_ARN: !Ref Topic
+          SAYSO_SCHEDULE_GROUP: !Ref Schedules
+          SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
+          SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
           SAYSO_WORKER_ARN: !GetAtt WorkerFunction.Arn
       Policies: [!Ref EnginePolicy, !Ref ChecksPolicy]
       Events:
@@ -179,6 +203,11 @@ Resources:
       Timeout: 900 # ModelTimeout ends the work first.
       Environment:
         Variables:
+          SAYSO_BUCKET: !Ref Bucket
+          SAYSO_TOPIC_ARN: !Ref Topic
+          SAYSO_SCHEDULE_GROUP: !Ref Schedules
+          SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
+          SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
           OPENAI_API_KEY_ARN: !GetAtt ModelKey.Id
       Policies:
         - !Ref EnginePolicy
@@ -229,6 +258,11 @@ Resources:
       Timeout: 29 # Under a minute, so that no wake-up overtakes the request that armed it.
       Environment:
         Variables:
+          SAYSO_BUCKET: !Ref Bucket
+          SAYSO_TOPIC_ARN: !Ref Topic
+          SAYSO_SCHEDULE_GROUP: !Ref Schedules
+          SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
+          SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
           SAYSO_WORKER_ARN: !GetAtt WorkerFunction.Arn
       Policies: [!Ref EnginePolicy, !Ref ChecksPolicy, !Ref DeleteRunsPolicy]
       Events:
@@ -297,6 +331,11 @@ Resources:
       MemorySize: 1769 # A whole CPU: Slack waits three seconds, even for a cold start.
       Environment:
         Variables:
+          SAYSO_BUCKET: !Ref Bucket
+          SAYSO_TOPIC_ARN: !Ref Topic
+          SAYSO_SCHEDULE_GROUP: !Ref Schedules
+          SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
+          SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
           SAYSO_LINK_KEY_ARN: !GetAtt LinkKey.Id
           SLACK_BOT_TOKEN_ARN: !GetAtt SlackBotToken.Id
           SLACK_SIGNING_SECRET_ARN: !GetAtt SlackSigningSecret.Id
@@ -355,6 +394,11 @@ Resources:
       Timeout: 120 # It sends for 30 seconds, finishes the last message, and then records.
       Environment:
         Variables:
+          SAYSO_BUCKET: !Ref Bucket
+          SAYSO_TOPIC_ARN: !Ref Topic
+          SAYSO_SCHEDULE_GROUP: !Ref Schedules
+          SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
+          SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
           # In a function that the API routes to, this would be a circular dependency.
           SAYSO_PUBLIC_URL: !GetAtt Api.ApiEndpoint
           SAYSO_MAIL_TOPIC_ARN: !If [MailsThroughSns, !Ref MailTopic, ""]
@@ -407,13 +451,23 @@ Resources:
   WakeFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Republishes what a run is owed, lapses claims, reminds and expires.
+      Description: Republishes what a run is owed, lapses leases, reminds, expires and restores.
       CodeUri: functions/wake
       Timeout: 60
+      Environment:
+        Variables:
+          SAYSO_BUCKET: !Ref Bucket
+          SAYSO_TOPIC_ARN: !Ref Topic
+          SAYSO_SCHEDULE_GROUP: !Ref Schedules
+          SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
+          SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
       Policies:
         - !Ref EnginePolicy
         - !Ref DeleteRunsPolicy
         - Statement:
+            - Effect: Allow # For `sayso restore`.
+              Action: s3:GetObjectVersion
+              Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/data/*"]
             - Effect: Allow
               Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
               Resource: !GetAtt WakeQueue.Arn
@@ -467,6 +521,16 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
+      VersioningConfiguration: {Status: Enabled}
+      LifecycleConfiguration:
+        Rules:
+          - Id: VersionsToRestore
+            Status: Enabled
+            NoncurrentVersionExpiration: {NoncurrentDays: 14}
+            ExpiredObjectDeleteMarker: true
+          # These two change often, and are never restored.
+          - {Id: Index, Status: Enabled, Prefix: index/, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+          - {Id: Ledger, Status: Enabled, Prefix: ledger/, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
@@ -614,14 +678,14 @@ Resources:
             Action: [s3:GetObject, s3:PutObject]
             Resource: !Sub ${Bucket.Arn}/runs/*
           - Effect: Allow
-            Action: [s3:GetObject, s3:PutObject, s3:DeleteObject]
+            Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:DeleteObjectVersion]
             Resource:
               - !Sub ${Bucket.Arn}/data/*
               - !Sub ${Bucket.Arn}/waiting/*
               - !Sub ${Bucket.Arn}/index/*
           - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/ledger/*"}
-          # Without this, S3 answers 403 and not 404 for a key that does not exist.
-          - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt Bucket.Arn}
+          # Without ListBucket, S3 answers 403 and not 404 for a key that does not exist.
+          - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt Bucket.Arn}
           - {Effect: Allow, Action: sns:Publish, Resource: !Ref Topic}
           - Effect: Allow
             Action: scheduler:CreateSchedule
@@ -649,9 +713,29 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - {Effect: Allow, Action: s3:DeleteObject, Resource: !Sub "${Bucket.Arn}/runs/*"}
+          - Effect: Allow
+            Action: [s3:DeleteObject, s3:DeleteObjectVersion]
+            Resource: !Sub ${Bucket.Arn}/runs/*
 
-  # These two name the stage: a wildcard there would also match slashes, and so any method.
+  # SAM grants these to a function that may join a VPC. Lambda needs them, and a tool does not.
+  WorkerPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: Keeps tools from using the rights with which Lambda joins a VPC.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Action:
+              - ec2:CreateNetworkInterface
+              - ec2:DeleteNetworkInterface
+              - ec2:AssignPrivateIpAddresses
+              - ec2:UnassignPrivateIpAddresses
+            Resource: "*"
+            Condition:
+              "Null": {lambda:SourceFunctionArn: "false"} # Only a function's own code has this key.
+
+  # These three name the stage: a wildcard there would also match slashes, and so any method.
   RunPolicy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
@@ -682,6 +766,18 @@ Resources:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/decisions
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/DELETE/standing/*
+          - {Effect: Allow, Action: cloudformation:DescribeStacks, Resource: !Ref AWS::StackId}
+
+  ResultsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: For jobs that hold a call's token. It can report a result, and nothing else.
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: execute-api:Invoke
+            Resource: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/results
           - {Effect: Allow, Action: cloudformation:DescribeStacks, Resource: !Ref AWS::StackId}
 
   # Logs, alarms and the dashboard ------------------------------------------------------------
@@ -725,6 +821,36 @@ Resources:
       Namespace: Sayso
       MetricName: LateResults
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 60
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  DeferredCallAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Approved calls cannot be started. Run sayso doctor.
+      Namespace: Sayso
+      MetricName: DeferredCalls
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 2 # A single throttle mends itself.
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WorkerErrorAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The tools' function crashed, timed out or ran out of memory. The logs say which.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref WorkerFunction}]
       Statistic: Sum
       Period: 60
       EvaluationPeriods: 1
@@ -871,8 +997,16 @@ Resources:
             "title": "Faults", "region": "${AWS::Region}", "stat": "Sum",
             "metrics": [["Sayso", "UnknownOutcomes", "Stack", "${AWS::StackName}"],
                         ["Sayso", "LateResults", "Stack", "${AWS::StackName}"],
+                        ["Sayso", "DeferredCalls", "Stack", "${AWS::StackName}"],
                         ["Sayso", "FailedDeliveries", "Stack", "${AWS::StackName}"],
                         ["Sayso", "FailedRuns", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 12, "properties": {
+            "title": "Running tools", "region": "${AWS::Region}", "stat": "Sum",
+            "metrics": [["AWS/Lambda", "Invocations", "FunctionName", "${WorkerFunction}"],
+                        ["AWS/Lambda", "Errors", "FunctionName", "${WorkerFunction}"],
+                        ["AWS/Lambda", "Throttles", "FunctionName", "${WorkerFunction}"],
+                        ["AWS/Lambda", "Errors", "FunctionName", "${ExecuteFunction}"],
+                        ["AWS/Lambda", "Throttles", "FunctionName", "${ExecuteFunction}"]]}},
           {"type": "metric", "width": 12, "properties": {
             "title": "Tokens", "region": "${AWS::Region}", "stat": "Sum",
             "metrics": [["Sayso", "Tokens", "Stack", "${AWS::StackName}"]]}}
@@ -888,6 +1022,9 @@ Outputs:
   DecidePolicyArn:
     Description: Attach this to people and apps that decide calls.
     Value: !Ref DecidePolicy
+  ResultsPolicyArn:
+    Description: Attach this to jobs that report the result of a Pending call.
+    Value: !Ref ResultsPolicy
   TopicArn:
     Description: Subscribe here to call.pending, call.updated, run.done and run.failed.
     Value: !Ref Topic

@@ -5,10 +5,17 @@ import json
 import boto3
 
 
+def create_bucket(name="sayso"):
+    s3 = boto3.client("s3")
+    s3.create_bucket(Bucket=name)
+    s3.put_bucket_versioning(Bucket=name, VersioningConfiguration={"Status": "Enabled"})
+    return name
+
+
 def create_resources():
     """Returns the variables that the functions need, and the queue's URL."""
     sns, sqs = boto3.client("sns"), boto3.client("sqs")
-    boto3.client("s3").create_bucket(Bucket="sayso")
+    create_bucket()
     boto3.client("scheduler").create_schedule_group(Name="sayso")
     topic = sns.create_topic(Name="sayso")["TopicArn"]
     queue = sqs.create_queue(QueueName="heard")["QueueUrl"]

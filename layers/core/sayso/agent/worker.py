@@ -47,6 +47,8 @@ class Worker:
     """Gets what the developer's code raised. A report names only its type."""
 
     def __call__(self, job: Job) -> Report:
+        if job.action == "load":
+            return self._load(job.agent)
         try:
             agent = self.agents()[job.agent]
             tool = agent.tool(job.tool)
@@ -55,6 +57,14 @@ class Worker:
             self.on_fault("Loading the tool", error, job.arguments.secrets)
             return Report(outcome="not_started", text=f"The worker cannot load {job.tool}.")
         return self._run(tool, job) if job.action == "run" else self._inspect(agent, job)
+
+    def _load(self, name: str) -> Report:
+        try:
+            if name in self.agents():
+                return Report(outcome="succeeded")
+        except SaysoError as error:
+            return Report(outcome="failed", text=error.message)
+        return Report(outcome="failed", text=f"The worker has no agent {name}.")
 
     def _run(self, tool: Tool, job: Job) -> Report:
         try:

@@ -16,7 +16,7 @@ _STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}
 @json_option
 @with_target(works=False)
 def doctor(target: Target, as_json: bool) -> None:
-    """Check the model, secrets, named approvers, mail and Slack, and say how to mend each fault.
+    """Check the model, worker, secrets, approvers, mail and Slack, and say how to mend faults.
 
     This makes one short model request for each agent. It runs no tool and sends nobody anything.
     """

@@ -12,11 +12,13 @@ from sayso.core.identity import API, Person
 from sayso.deployment import Deployment
 from sayso.errors import SaysoError
 from sayso.steps.ports import DeliveryError, ModelError
+from sayso.tools.jobs import Job
 
 Verdict = Literal["ok", "note", "fault"]
 _Results = Iterator[tuple[Verdict, str]]
 
 _LONGEST_WAIT = 60
+_TIME_TO_LOAD = timedelta(seconds=60)
 # For the model's faults that do not come with one.
 _REMEDIES = {
     "model_auth": "Check OPENAI_API_KEY, or with no key, the role's right to the model.",
@@ -72,6 +74,18 @@ def _models(deployment: Deployment) -> _Results:
             yield "fault", f"{name}: {error.message}"
         else:
             yield "ok", f"{name}: {endpoint.name} answers at {endpoint.server.address}."
+
+
+def _worker(deployment: Deployment) -> _Results:
+    """The worker has rights, variables and a network of its own, so it may fail where we do not."""
+    engine = deployment.engine
+    for name in engine.agents():
+        report = engine.worker(Job.to_load(name, engine.clock.now() + _TIME_TO_LOAD))
+        if report.outcome != "succeeded":
+            problem = report.text or "The worker died or did not answer. Its log says why."
+            yield "fault", f"No tool of {name} can run. {problem}"
+            return
+    yield "ok", "The worker answers, and loads every agent."
 
 
 def _secrets(deployment: Deployment) -> _Results:
@@ -163,6 +177,7 @@ def _slack_app(deployment: Deployment) -> _Results:
 
 CHECKS: dict[str, dict[str, Callable[[Deployment], _Results]]] = {
     "advance": {"model": _models},
+    "execute": {"tools": _worker},
     "approve": {"secrets": _secrets, "people": _people},
     "notify": {"mail": _mail, "slack": _slack},
 }

@@ -67,6 +67,8 @@ def _ids(event: Mapping[str, Any]) -> dict[str, Any]:
                 notice = json.loads(text)
                 call_ids = [notice["call_id"]] if "call_id" in notice else None
                 return {"run_id": notice["run_id"], "call_ids": call_ids}
+        case {"run_id": str(run_id), "call_id": str(call_id)}:  # A job for the worker.
+            return {"run_id": run_id, "call_ids": [call_id]}
         case {"pathParameters": {"id": run_id}}:
             return {"run_id": run_id}
     return {}
@@ -86,6 +88,8 @@ def _measures(run: State, event: e.Event) -> Iterator[tuple[str, MetricUnit, flo
             requests = run.calls[event.call_id].requests
             asked_at = next(each.at for each in reversed(requests) if each.decisions)
             yield "TimeToDecision", MetricUnit.Seconds, (run.now - asked_at).total_seconds()
+        case e.CallDeferred():
+            yield "DeferredCalls", MetricUnit.Count, 1
         case e.ResultCameLate():
             yield "LateResults", MetricUnit.Count, 1
         case e.CallNotified() if failed := sum(1 for d in event.deliveries if d.error):

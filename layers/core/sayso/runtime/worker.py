@@ -7,20 +7,20 @@ from typing import Any
 
 from sayso.agent.catalog import load_agents
 from sayso.agent.worker import Worker
+from sayso.backends.aws.reports import pack
 from sayso.storage.ports import Clock
 from sayso.tools.jobs import Job, Report
 
 
 class WorkerHandler:
     def __init__(self, agents_file: Path, clock: Clock) -> None:
-
         self._worker = Worker(cache(lambda: load_agents(agents_file)))
         self._clock = clock
 
     def __call__(self, event: Mapping[str, Any]) -> dict[str, Any] | None:
         if "Records" in event:  # From 0.1's subscription, which outlives a deploy by a moment.
             return None
-        return self._report(Job.model_validate(event)).model_dump(mode="json")
+        return pack(self._report(Job.model_validate(event)))
 
     def _report(self, job: Job) -> Report:
         """By the deadline the call is recorded as unknown, so no tool may start or run after it."""

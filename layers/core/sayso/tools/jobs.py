@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -14,8 +14,11 @@ from sayso.tools.tool import Call
 class Job(Frozen):
     """It holds all that the work needs, since the worker can read nothing of Sayso's."""
 
-    action: Literal["run", "inspect"]
-    """To inspect a call is to compute its preview and look up its approvers."""
+    action: Literal["run", "inspect", "load"]
+    """To inspect a call is to compute its preview and look up its approvers.
+
+    To load only finds the agent, for `sayso doctor`.
+    """
 
     agent: str
     tool: str
@@ -31,6 +34,12 @@ class Job(Frozen):
     requester: str
     approved_by: tuple[str, ...] = ()
     token: str = ""
+
+    @classmethod
+    def to_load(cls, agent: str, until: datetime) -> Self:
+        no_call = dict.fromkeys(("tool", "run_id", "call_id", "idempotency_key", "requester"), "")
+        job = {"action": "load", "agent": agent, "until": until, "context": {}}
+        return cls.model_validate(job | no_call | {"arguments": Arguments(value={})})
 
     @property
     def call(self) -> Call:

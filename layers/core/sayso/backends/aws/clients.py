@@ -35,6 +35,7 @@ class Clients:
         # These are boto3's own clients. Importing boto3 would add only its transfer manager.
         session = botocore.session.get_session()
         session.register("before-sign.s3.PutObject", _send_at_once)
+        session.register("before-send.lambda.Invoke", _close_afterwards)
         self._client = cache(partial(_client, session))
         self._lock = Lock()  # A client can be shared between threads, but a session cannot.
 
@@ -65,6 +66,11 @@ def _client(session: Any, service: str, seconds: int | None) -> Any:
 def _send_at_once(**event: Any) -> None:
     """`Expect: 100-continue` would add a round trip to every write, and ours are small."""
     del event["request"].headers["Expect"]
+
+
+def _close_afterwards(**event: Any) -> None:
+    """Lambda drops idle connections, and an invoke on one would leave its call `unknown`."""
+    event["request"].headers["Connection"] = "close"
 
 
 def error_code(error: ClientError) -> str:

@@ -1,14 +1,19 @@
-"""The store on S3."""
+"""The store on S3, in a bucket that keeps versions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from botocore.exceptions import ClientError
 
 from sayso.backends.aws.clients import Clients, error_code, reaching
+from sayso.errors import Unavailable
 from sayso.storage.ports import Listed, Stored
 
 # A lost race, an overlapping write, and a condition on an object that is gone.
 _CONFLICTS = ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey")
+_MOST_DELETES = 1000
+
+_Version = Mapping[str, Any]
 
 
 class S3Store:
@@ -56,10 +61,43 @@ class S3Store:
         return [Listed(item["Key"], item["LastModified"]) for item in items]
 
     def delete(self, key: str, version: str | None = None) -> None:
-        condition = {"IfMatch": version} if version else {}
+        """Removes each version by its id. That leaves no delete marker to slow a listing."""
+        history = self._history(key)
+        current = [item for item in history if item["IsLatest"]]
+        if version and not any(item.get("ETag") == version for item in current):
+            return
+        # The current one goes last. Otherwise an older one would take its place for a while.
+        self._remove([item for item in history if not item["IsLatest"]])
+        self._remove(current)
+
+    def versions(self, key: str) -> Iterator[bytes]:
+        """All that the object has held, from the newest back."""
+        for item in (item for item in self._history(key) if "ETag" in item):
+            with reaching("S3"):
+                reply = self._clients["s3"].get_object(
+                    Bucket=self._bucket, Key=key, VersionId=item["VersionId"]
+                )
+                body = reply["Body"].read()
+            yield body
+
+    def _history(self, key: str) -> Sequence[_Version]:
+        """An object's versions and delete markers. S3 lists them before any longer key's."""
+        paginator = self._clients["s3"].get_paginator("list_object_versions")
+        history = []
         with reaching("S3"):
-            try:
-                self._clients["s3"].delete_object(Bucket=self._bucket, Key=key, **condition)
-            except ClientError as error:
-                if error_code(error) not in ("PreconditionFailed", "NoSuchKey"):
-                    raise
+            for page in paginator.paginate(Bucket=self._bucket, Prefix=key):
+                items = (*page.get("Versions", ()), *page.get("DeleteMarkers", ()))
+                history += [item for item in items if item["Key"] == key]
+                if page.get("NextKeyMarker") != key:
+                    break
+        return history
+
+    def _remove(self, versions: Sequence[_Version]) -> None:
+        named = [{"Key": item["Key"], "VersionId": item["VersionId"]} for item in versions]
+        for first in range(0, len(named), _MOST_DELETES):
+            batch = {"Objects": named[first : first + _MOST_DELETES], "Quiet": True}
+            with reaching("S3"):
+                reply = self._clients["s3"].delete_objects(Bucket=self._bucket, Delete=batch)
+            if errors := reply.get("Errors"):  # These come with a 200.
+                problem = f"S3 answered DeleteObjects with {errors[0]['Code']}."
+                raise Unavailable("aws_error", problem)

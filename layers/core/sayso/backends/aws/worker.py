@@ -2,9 +2,9 @@
 
 import logging
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from botocore.exceptions import (
-    BotoCoreError,
     ClientError,
     ConnectTimeoutError,
     EndpointConnectionError,
@@ -12,14 +12,14 @@ from botocore.exceptions import (
 )
 
 from sayso.backends.aws.clients import Clients, error_code
+from sayso.backends.aws.reports import unpack
 from sayso.storage.ports import Clock
 from sayso.tools.jobs import Job, Report
 
-_SERVER_ERROR = 500
 _SPARE_SECONDS = 2  # The worker stops itself at the deadline, and Lambda then has to say so.
 _NEVER_SENT = (ConnectTimeoutError, EndpointConnectionError, NoCredentialsError)
-_REFUSED_WITH_5XX = ("EC2", "ENI", "KMS", "Subnet", "InvalidSecurityGroup", "InvalidSubnet")
-"""How the codes begin with which Lambda says that it could not set the function up."""
+_MAY_HAVE_RUN = ("ServiceException", "EFSIOException")
+"""Of the errors that Invoke documents, the two that can come after the function has started."""
 
 logger = logging.getLogger(__name__)
 
@@ -32,24 +32,26 @@ class LambdaWorker:
 
     def __call__(self, job: Job) -> Report:
         seconds = max(0, round((job.until - self.clock.now()).total_seconds())) + _SPARE_SECONDS
+        client = self.clients.without_retries("lambda", seconds)
         try:
-            client = self.clients.without_retries("lambda", seconds)
             reply = client.invoke(FunctionName=self.function, Payload=job.model_dump_json())
             body = reply["Payload"].read()
+            return _lost("its failure") if "FunctionError" in reply else unpack(body)
         except _NEVER_SENT as error:
             return _not_started(type(error).__name__)
         except ClientError as error:
-            code, status = error_code(error), error.response["ResponseMetadata"]["HTTPStatusCode"]
-            is_refusal = status < _SERVER_ERROR or code.startswith(_REFUSED_WITH_5XX)
-            return _not_started(code) if is_refusal else _lost(code)
-        except BotoCoreError as error:
+            return (_not_started if _is_refusal(error) else _lost)(error_code(error))
+        except Exception as error:  # Whatever else goes wrong, the job may have arrived.
             return _lost(type(error).__name__)
-        try:
-            return (
-                _lost("an error") if "FunctionError" in reply else Report.model_validate_json(body)
-            )
-        except ValueError:
-            return _lost("a reply that is no report")
+
+
+def _is_refusal(error: ClientError) -> bool:
+    """Whether Lambda says that it did not start the function."""
+    code, status = error_code(error), error.response["ResponseMetadata"]["HTTPStatusCode"]
+    if type(error) is not ClientError:  # botocore has a class for each error that is documented.
+        return code not in _MAY_HAVE_RUN
+    # Such as a denial or a bad signature. A bare status may be a proxy's, and proves nothing.
+    return status < HTTPStatus.INTERNAL_SERVER_ERROR and code.isalpha()
 
 
 def _not_started(cause: str) -> Report:
