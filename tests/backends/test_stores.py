@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import boto3
 import pytest
+from botocore.awsrequest import AWSResponse
 from moto import mock_aws
 
 from sayso.backends.aws.clients import Clients
@@ -12,6 +13,8 @@ from sayso.backends.aws.store import S3Store
 from sayso.backends.clock import SystemClock
 from sayso.backends.local.database import Database
 from sayso.backends.local.store import SqliteStore
+from sayso.errors import Unavailable
+from tests.support.emulated_aws import create_bucket
 
 
 @pytest.fixture(params=["sqlite", "s3"])
@@ -20,8 +23,7 @@ def store(request, tmp_path):
         yield SqliteStore(Database(tmp_path), SystemClock())
         return
     with mock_aws():
-        boto3.client("s3").create_bucket(Bucket="runs")
-        yield S3Store(Clients(), "runs")
+        yield S3Store(Clients(), create_bucket())
 
 
 def test_a_database_that_is_let_go_closes_its_connection(tmp_path):
@@ -74,3 +76,28 @@ def test_listing_pages_through_one_prefix_in_order(store):
     assert last.key == "runs/b"
     assert abs(last.modified - datetime.now(UTC)) < timedelta(hours=1)
     assert not store.list("waiting/", "", 2)
+
+
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+def test_a_delete_leaves_no_version_and_no_marker_and_spares_longer_keys(store):
+    s3 = boto3.client("s3")
+    store.put("a/10", b"", None)
+    store.put("a/1", b"1", store.put("a/1", b"0", None))
+    s3.delete_object(Bucket="sayso", Key="a/1")
+    store.put("a/1", b"2", None)
+    assert list(store.versions("a/1")) == [b"2", b"1", b"0"]
+    store.delete("a/1")
+    left = s3.list_object_versions(Bucket="sayso")
+    assert [item["Key"] for item in left["Versions"] + left.get("DeleteMarkers", [])] == ["a/10"]
+
+
+@pytest.mark.parametrize("store", ["s3"], indirect=True)
+def test_a_delete_that_fails_half_way_never_uncovers_an_older_version(store):
+    store.put("a", b"new", store.put("a", b"old", None))
+    clients = Clients()
+    refusal = (AWSResponse("", 200, {}, None), {"Errors": [{"Code": "InternalError"}]})
+    answers = iter([refusal, None])
+    clients["s3"].meta.events.register("before-call.s3.DeleteObjects", lambda **_: next(answers))
+    with pytest.raises(Unavailable, match="InternalError"):
+        S3Store(clients, "sayso").delete("a")
+    assert store.get("a").body == b"new"

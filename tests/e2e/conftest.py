@@ -13,7 +13,10 @@ def built(tmp_path_factory):
     agents = project / "layers/agents"
     shutil.copy(Path(__file__).with_name("more_agents.py"), agents)
     with (agents / "agents.py").open("a") as file:
-        print("from more_agents import clumsy, counter, impatient", file=file)
+        print(
+            "from more_agents import *",
+            file=file,
+        )
     (agents / ".env").write_text("OPENAI_API_KEY=stays-at-home")
     sam(project, "build")
     return project

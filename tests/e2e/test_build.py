@@ -52,16 +52,17 @@ def test_the_samples_take_a_run_through_approval(send):
     assert answer("api-start")["statusCode"] == 202
     answer("advance-ready")
     (call,) = json.loads(answer("api-get")["body"])["calls"]
-    for sample in ("worker-proposed", "notify-pending", "worker-approved", "wake"):
+    for sample in ("execute-proposed", "notify-pending", "execute-approved", "wake", "wake-sweep"):
         answer(sample, call["id"])
     assert answer("approve-review")["statusCode"] in range(400, 500)
     assert answer("approve-slack")["statusCode"] in range(400, 500)
     assert json.loads(answer("api-get")["body"])["calls"][0]["status"] == "pending"
 
     assert answer("approve-decision", call["id"])["statusCode"] == 200
-    answer("worker-approved", call["id"])
+    answer("execute-approved", call["id"])
     answer("notify-updated", call["id"])
     assert [c["status"] for c in answer("advance-run-id")["calls"]] == ["succeeded", "pending"]
+    assert answer("worker-run")["outcome"] == "succeeded"
     assert sent == set(SAMPLES)
 
 

@@ -19,11 +19,14 @@ git = MCP("git", command=["mcp-server-git"])
 ops = Agent("ops", auto=[sdk], gated=[git["git_commit"]])
 """
 HANDLER = """
-from sayso.runtime.lambdas import EntryPoint
+from importlib.util import find_spec
+from pathlib import Path
+
+from sayso.agent.catalog import load_agents
 from sayso.testing import Rehearsal, call
 
 def handler(event, context):
-    ops = EntryPoint("worker").handlers.engine.agent("ops")
+    ops = load_agents(Path(find_spec("mcp").origin).parents[1] / "agents.py")["ops"]
     run = Rehearsal(ops, call("sdk"), call("git_commit", **event), "Done.").send("Commit.")
     run.approve()
     return [[made.status, made.result] for made in run.calls]

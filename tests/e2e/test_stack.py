@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+from datetime import timedelta
 
 import boto3
 import httpx2
@@ -13,6 +14,7 @@ from click.testing import CliRunner
 from sayso.agent.catalog import load_agents
 from sayso.cli import main
 from sayso.client import Client
+from sayso.errors import Conflict
 from tests.e2e.ministack import Stack, emulator, eventually
 from tests.e2e.more_agents import STEPS
 from tests.support.model_server import serve_script
@@ -128,7 +130,101 @@ def test_an_approver_decides_through_the_mailed_link(stack, client):
 def test_the_doctor_checks_the_stack_from_inside(stack):
     findings = sayso(stack, "doctor", "--json")
     passed = {finding["topic"] for finding in findings if finding["verdict"] == "ok"}
-    assert passed == {"model", "secrets", "mail", "alarms"}
+    assert passed == {"model", "tools", "secrets", "mail", "alarms"}
+
+
+def make(client, agent, tool, **arguments):
+    return client.wait(client.start(agent, json.dumps([tool, arguments])).id)
+
+
+def test_a_tool_runs_in_a_function_that_is_told_of_none_of_saysos_resources(stack, client):
+    seen = json.loads(make(client, "prober", "look_around").answer)
+    assert (seen["function"], seen["openai"]) == (
+        stack.resource("WorkerFunction"),
+        "api.openai.com",
+    )
+    for resource in ("Bucket", "Topic", "Schedules", "SchedulerRole"):
+        assert stack.resource(resource) not in str(seen["settings"])
+
+
+def test_a_tool_can_use_a_bucket_that_it_is_granted_and_not_saysos(stack, client):
+    s3, key = boto3.client("s3"), f"runs/{make(client, 'prober', 'dump', size=1).id}.json"
+    s3.create_bucket(Bucket="granted")
+    s3.put_object(Bucket="granted", Key=key, Body=b"{}")
+    grant = {"Effect": "Allow", "Action": "s3:*", "Resource": "arn:aws:s3:::granted*"}
+    boto3.client("iam").put_role_policy(
+        RoleName=stack.resource("WorkerFunctionRole"),
+        PolicyName="Granted",
+        PolicyDocument=json.dumps({"Statement": [grant]}),
+    )
+    for bucket, outcome in (("granted", "allowed"), (stack.resource("Bucket"), "AccessDenied")):
+        run = make(client, "prober", "use_bucket", bucket=bucket, key=key)
+        assert json.loads(run.answer) == [outcome] * 3
+
+
+def test_the_longest_result_comes_back_from_the_worker(client):
+    assert make(client, "prober", "dump", size=2**20 + 1).calls[0].status == "succeeded"
+
+
+def test_a_limit_holds_across_runs(client):
+    first, second = (make(client, "payables", "pay", cents=60) for _ in range(2))
+    assert (first.answer, second.calls[0].status) == ("Paid 60.", "pending")
+    client.decide(second.calls[0], "approve")
+    assert client.wait(second.id).answer == "Paid 60."
+
+
+def test_a_standing_approval_covers_calls_until_it_is_revoked(client):
+    run = make(client, "payables", "restart", service="web")
+    client.decide(run.calls[0], "approve", standing_for=timedelta(minutes=30))
+    assert client.wait(run.id).status == "done"
+    assert make(client, "payables", "restart", service="web").status == "done"
+    (standing,) = client.standing()
+    client.revoke(standing.id)
+    assert make(client, "payables", "restart", service="web").status == "waiting"
+
+
+def test_a_job_finishes_a_pending_call_with_its_token(stack, client):
+    run = make(client, "payables", "reindex")
+    client.decide(run.calls[0], "approve")
+    token = eventually(lambda: re.search(rf"Job for {run.id}: ([\w~-]+)", stack.log()))[1]
+    assert client.get(run.id).calls[0].status == "running"
+    client.report(token, "Reindexed.")
+    assert client.wait(run.id).answer == "Reindexed."
+
+
+def test_an_outside_call_is_approved_claimed_once_and_reported(client):
+    call = client.propose("payables", "wire", {"cents": 5})
+    client.decide(client.wait(call.run_id).calls[0], "approve")
+    claim = client.claim(call)
+    with pytest.raises(Conflict):
+        client.claim(call)
+    assert claim.arguments == {"cents": 5}
+    assert client.report(claim.token, "Wired.").status == "succeeded"
+
+
+def test_a_sub_agent_is_cancelled_and_deleted_with_its_parent_and_no_version_stays(stack, client):
+    before = {run.id for run in client.runs()}
+    parent = make(client, "delegate", "payables", message=json.dumps(["pay", {"cents": 900}]))
+    (child,) = {run.id for run in client.runs()} - before - {parent.id}
+    client.cancel(parent.id)
+    eventually(lambda: client.get(parent.id).calls[0].status == "failed")
+    assert client.get(child).status == "cancelled"
+    client.delete(parent.id)
+    left = str(boto3.client("s3").list_object_versions(Bucket=stack.resource("Bucket")))
+    assert parent.id not in left
+    assert child not in left
+
+
+def test_a_damaged_run_is_restored_and_its_call_is_left_to_a_person(stack, client):
+    run = make(client, "payables", "pay", cents=700)
+    eventually(lambda: client.get(run.id).calls[0].deliveries)
+    boto3.client("s3").put_object(
+        Bucket=stack.resource("Bucket"), Key=f"runs/{run.id}.json", Body=b"oops"
+    )
+    assert f"{run.calls[0].id} (pay) may have run." in sayso(stack, "restore", run.id)
+    assert client.get(run.id).calls[0].status == "unknown"
+    again = CliRunner().invoke(main, ["restore", run.id, "--stack", stack.name])
+    assert (again.exit_code, "has nothing that" in again.stderr) == (1, True)
 
 
 def test_an_unsigned_request_is_refused(stack):

@@ -8,9 +8,11 @@ from typing import get_args
 
 import pytest
 
-from sayso.backends.aws.backend import PACE
-from sayso.core.lease import GRACE, Timing
+from sayso.backends.aws.backend import PACE, aws_backend
+from sayso.core.lease import GRACE
+from sayso.core.limits import LONGEST_ATTEMPT
 from sayso.core.notices import SUBSCRIPTIONS
+from sayso.core.timing import Timing
 from sayso.deployment import SecretName
 from sayso.deployment.settings import Settings
 from sayso.project import bundled
@@ -25,11 +27,13 @@ SECRETS = {
     "advance": {"OPENAI_API_KEY"},
     "api": set(),
     "approve": {"SLACK_SIGNING_SECRET", "SLACK_BOT_TOKEN", "SAYSO_LINK_KEY"},
+    "execute": set(),
     "notify": {"SLACK_BOT_TOKEN", "SLACK_WEBHOOK_URL", "SAYSO_LINK_KEY"},
     "wake": set(),
     "worker": set(),
 }
 FUNCTIONS = {name: RESOURCES[f"{name.title()}Function"]["Properties"] for name in SECRETS}
+SAYSOS_OWN = [name for name in FUNCTIONS if name != "worker"]
 
 
 def of_type(kind):
@@ -52,7 +56,7 @@ def grants(*policies):
             policy = RESOURCES[policy["Ref"]]["Properties"]["PolicyDocument"]
         for statement in policy["Statement"]:
             statement = statement["Fn::If"][1] if "Fn::If" in statement else statement
-            for action in as_list(statement["Action"]):
+            for action in as_list(statement["Action"]) if statement["Effect"] == "Allow" else ():
                 for resource in as_list(statement["Resource"]):
                     yield action, resource if resource == "*" else str(*resource.values())
 
@@ -72,7 +76,7 @@ def test_every_function_is_covered_here():
     assert len(of_type("AWS::Serverless::Function")) == len(FUNCTIONS)
 
 
-@pytest.mark.parametrize("function", ["advance", "worker", "notify"])
+@pytest.mark.parametrize("function", ["advance", "execute", "notify"])
 def test_a_subscriber_gets_its_notices_and_keeps_those_that_fail(function):
     (subscription,) = events(function, "SNS")
     assert subscription["FilterPolicyScope"] == "MessageBody"
@@ -91,19 +95,60 @@ def test_the_routes_and_their_auth_are_those_of_the_code(function, routes):
     assert all(e["RouteSettings"]["ThrottlingRateLimit"] for e in declared if "Auth" in e)
 
 
-@pytest.mark.parametrize(
-    ("policy", "writes"),
-    [("RunPolicy", {"start", "messages", "cancel", "resume"}), ("DecidePolicy", {"decisions"})],
-)
-def test_an_app_policy_grants_reading_and_only_its_own_writes(policy, writes):
+def allowed(policy, id):
     arns = [arn for action, arn in grants({"Ref": policy}) if action == "execute-api:Invoke"]
-    patterns = [arn.partition("${Api}/")[2] for arn in arns]
-    for route in (route for route in api.ROUTES + approve.ROUTES if not route.is_public):
-        name = "start" if route.path == "/runs" else route.path.rpartition("/")[2]
-        wanted = route.method == "GET" or (route.method == "POST" and name in writes)
-        for id in ("run-1", "x/GET/runs/POST/runs/POST/decisions"):
-            request = f"$default/{route.method}{route.path.format(id=id)}"
-            assert any(fnmatchcase(request, pattern) for pattern in patterns) == wanted, request
+    return {
+        f"{route.method} {route.path}"
+        for route in api.ROUTES + approve.ROUTES
+        for pattern in (arn.partition("${Api}/$default/")[2] for arn in arns)
+        if not route.is_public and fnmatchcase(route.method + route.path.format(id=id), pattern)
+    }
+
+
+@pytest.mark.parametrize("id", ["run-1", "x/GET/runs/POST/runs/POST/decisions/POST/results"])
+def test_an_app_policy_grants_only_its_own_routes(id):
+    routes = {f"{r.method} {r.path}" for r in api.ROUTES + approve.ROUTES if not r.is_public}
+    reads = {route for route in routes if route.startswith("GET ")}
+    deciding = {"POST /decisions", "DELETE /standing/{id}"}
+    running = {route for route in routes if route.startswith("POST /runs")}
+    running |= {"POST /calls", "POST /claims", "POST /results"}
+    assert allowed("RunPolicy", id) == reads | running
+    assert allowed("DecidePolicy", id) == reads | deciding
+    assert allowed("ResultsPolicy", id) == {"POST /results"}
+
+
+def test_the_worker_has_no_right_trigger_or_resource_name_of_saysos():
+    assert rights("worker") == set()
+    assert not FUNCTIONS["worker"].keys() & {"Events", "EventInvokeConfig", "Role"}
+    environ = variables(TEMPLATE, "WorkerFunction")
+    named = {str(*v.values()).partition(".")[0] for v in environ.values() if isinstance(v, dict)}
+    assert named & RESOURCES.keys() == {"AgentsLayer"}
+    assert not [name for name in environ if not name.startswith("SAYSO_")]
+
+
+def test_only_the_worker_joins_a_vpc_and_only_if_it_is_given_one():
+    assert [name for name, f in FUNCTIONS.items() if "VpcConfig" in GLOBALS | f] == ["worker"]
+    condition, config, otherwise = FUNCTIONS["worker"]["VpcConfig"]["Fn::If"]
+    given = {"ToolSubnets": "subnet-1,subnet-2", "ToolSecurityGroups": "sg-1"}
+    assert {name: evaluate(TEMPLATE, value, given) for name, value in config.items()} == {
+        "SubnetIds": ["subnet-1", "subnet-2"],
+        "SecurityGroupIds": ["sg-1"],
+    }
+    assert evaluate(TEMPLATE, TEMPLATE["Conditions"][condition], given)
+    assert not evaluate(TEMPLATE, TEMPLATE["Conditions"][condition], {"ToolSubnets": ""})
+    assert otherwise == {"Ref": "AWS::NoValue"}
+
+
+@pytest.mark.parametrize("function", SAYSOS_OWN)
+def test_a_function_is_told_of_the_resources_that_it_uses(function):
+    environ = variables(TEMPLATE, f"{function.title()}Function")
+    aws_backend(Settings.of({}), dict.fromkeys(environ, "set"))
+    assert ("SAYSO_WORKER_ARN" in environ) == (function in holders("lambda:InvokeFunction"))
+
+
+def test_every_function_has_a_sample_event():
+    samples = {file.stem.partition("-")[0] for file in (bundled() / "events").glob("*.json")}
+    assert samples == {*FUNCTIONS, "env"}
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -130,13 +175,16 @@ def test_a_secret_parameter_goes_only_into_its_secret_and_cannot_be_blank():
     assert "resolve:" not in json.dumps(TEMPLATE)
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
+@pytest.mark.parametrize("function", SAYSOS_OWN)
 def test_a_function_can_commit_and_holds_no_wildcard(function):
-    folders = [keys.RUNS, keys.WAITING, "data/"]
+    folders = [keys.RUNS, keys.WAITING, "data/", "index/"]
     assert rights(function) >= {
         *((f"s3:{v}Object", f"${{Bucket.Arn}}/{f}*") for v in ("Get", "Put") for f in folders),
         *(("s3:DeleteObject", f"${{Bucket.Arn}}/{folder}*") for folder in folders[1:]),
+        *(("s3:DeleteObjectVersion", f"${{Bucket.Arn}}/{folder}*") for folder in folders[1:]),
+        ("s3:GetObject", f"${{Bucket.Arn}}/{keys.LEDGER}*"),
         ("s3:ListBucket", "Bucket.Arn"),
+        ("s3:ListBucketVersions", "Bucket.Arn"),
         ("sns:Publish", "Topic"),
         ("iam:PassRole", "SchedulerRole.Arn"),
     }
@@ -150,9 +198,12 @@ def test_each_other_right_is_with_the_function_that_needs_it():
     assert holders("ses:SendEmail") == holders("sns:Publish", "MailTopic") == {"notify"}
     assert holders("bedrock:InvokeModel") == holders("sts:GetWebIdentityToken") == {"advance"}
     assert holders("sqs:ReceiveMessage") == {"wake"}
-    assert rights("worker") == set(grants({"Ref": "EnginePolicy"}))
+    assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/runs/*") == {"api", "wake"}
+    assert holders("s3:GetObjectVersion") == {"wake"}
+    assert holders("s3:PutObject", "${Bucket.Arn}/ledger/*") == {"api", "execute"}
+    assert holders("lambda:InvokeFunction", "WorkerFunction.Arn") == {"api", "execute"}
     with_agents = {n for n, f in FUNCTIONS.items() if {"Ref": "AgentsLayer"} in f.get("Layers", [])}
-    assert with_agents == {"api", "advance", "approve", "worker"}
+    assert with_agents == {"api", "advance", "approve", "execute", "worker"}
 
 
 @pytest.mark.parametrize("action", ["bedrock:InvokeModel", "bedrock:InvokeModelWithResponseStream"])
@@ -210,7 +261,8 @@ def test_lambda_outlasts_every_claim_and_no_wake_up_overtakes_a_request():
     )
     recording = GRACE + timedelta(seconds=30)
     assert limit["advance"] >= model + recording
-    assert limit["worker"] >= 2 * tool + recording  # The preview, and then the tool.
+    assert limit["execute"] >= 2 * tool + recording  # The preview, and then the tool.
+    assert min(limit["execute"], limit["worker"]) >= LONGEST_ATTEMPT + recording
     assert limit["notify"] >= Timing(PACE, model, tool).delivery_timeout + recording
     assert max(limit["api"], limit["approve"]) < PACE
     assert RESOURCES["WakeQueue"]["Properties"]["VisibilityTimeout"] > limit["wake"].seconds
@@ -222,7 +274,7 @@ def test_the_defaults_are_those_of_the_settings():
         for name, value in GLOBALS["Environment"]["Variables"].items()
         if isinstance(value, dict) and value.get("Ref") in PARAMETERS
     }
-    assert set(environ) <= {field.alias for field in Settings.model_fields.values()}
+    assert set(environ) <= {f"SAYSO_{name.upper()}" for name in Settings.model_fields}
     assert Settings.of(environ) == Settings.of({})
 
 
@@ -230,7 +282,12 @@ def test_the_bucket_is_private_encrypted_and_kept():
     bucket = RESOURCES["Bucket"]["Properties"]
     assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
     assert "BucketEncryption" in bucket
-    assert "LifecycleConfiguration" not in bucket
+    assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
+    rules = {rule.get("Prefix"): rule for rule in bucket["LifecycleConfiguration"]["Rules"]}
+    days = {prefix: rule["NoncurrentVersionExpiration"] for prefix, rule in rules.items()}
+    assert days.pop(None) == {"NoncurrentDays": 14}
+    assert set(days) == {"index/", keys.LEDGER}
+    assert not any(name.startswith("Expiration") for rule in rules.values() for name in rule)
     (statement,) = RESOURCES["BucketPolicy"]["Properties"]["PolicyDocument"]["Statement"]
     assert (statement["Effect"], statement["Action"]) == ("Deny", "s3:*")
     assert statement["Condition"] == {"Bool": {"aws:SecureTransport": "false"}}
@@ -257,7 +314,9 @@ def test_the_dashboard_and_alarms_use_the_metrics_that_this_stack_writes():
     written = set(re.findall(r'yield "(\w+)", MetricUnit', source))
     body = json.loads(RESOURCES["Dashboard"]["Properties"]["DashboardBody"]["Fn::Sub"])
     shown = {tuple(m[:4]) for widget in body["widgets"] for m in widget["properties"]["metrics"]}
-    assert shown == {("Sayso", name, "Stack", "${AWS::StackName}") for name in written}
+    functions = {metric for metric in shown if metric[0] == "AWS/Lambda"}
+    assert shown - functions == {("Sayso", name, "Stack", "${AWS::StackName}") for name in written}
+    assert {metric[3] for metric in functions} == {"${WorkerFunction}", "${ExecuteFunction}"}
     own = [a for a in of_type("AWS::CloudWatch::Alarm").values() if a["Namespace"] == "Sayso"]
     assert {"UnknownOutcomes", "LateResults"} <= {a["MetricName"] for a in own} <= written
     stack = GLOBALS["Environment"]["Variables"]["SAYSO_STACK"]

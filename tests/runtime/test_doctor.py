@@ -62,7 +62,7 @@ def test_a_sound_setup_passes(doctor, slack):
     assert done.exit_code == 0
     lines = [line.split()[:2] for line in done.stdout.splitlines()]
     assert {verdict for verdict, _ in lines} == {"ok"}
-    assert {topic for _, topic in lines} == {"model", "secrets", "people", "mail", "slack"}
+    assert {topic for _, topic in lines} == {"model", "tools", "secrets", "people", "mail", "slack"}
 
 
 def test_with_nothing_set_it_says_what_turns_each_part_on(doctor):

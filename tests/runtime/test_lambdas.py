@@ -11,13 +11,15 @@ from moto import mock_aws
 from sayso.agent.catalog import load_agents
 from sayso.core.notices import SUBSCRIPTIONS
 from sayso.dev.gateway import http_event
+from sayso.runtime.lambdas import WorkerEntryPoint
 from tests.support.emulated_aws import create_resources, heard
+from tests.support.lambda_server import LambdaServer, returning
 from tests.support.model_server import serve_script
 
 ROOT = Path(__file__).parents[2]
 AGENTS_FILE = ROOT / "layers/agents/agents.py"
 CALLER = "arn:aws:iam::123456789012:user/alice"
-FILES = {name: f"{name}/app.py" for name in ("api", "advance", "approve", "notify", "wake")}
+FILES = {name: f"{name}/app.py" for name in ("api", "approve", *SUBSCRIPTIONS)}
 FILES["worker"] = "approve/worker.py"
 
 
@@ -52,9 +54,13 @@ def deploy(monkeypatch, tmp_path):
         local_files = {"SAYSO_AGENTS": str(AGENTS_FILE), "SAYSO_STATE": str(tmp_path)}
         for name, value in (environ | local_files | more).items():
             monkeypatch.setenv(name, value)
-        return Lambdas(queue)
+        lambdas = Lambdas(queue)
+        service.answer = returning(lambda job: lambdas.handlers["worker"](job, None))
+        return lambdas
 
-    with mock_aws():
+    with mock_aws(), LambdaServer() as service:
+        monkeypatch.setenv("AWS_ENDPOINT_URL_LAMBDA", service.url)
+        monkeypatch.setenv("SAYSO_WORKER_ARN", "worker")
         yield deploy
 
 
@@ -99,3 +105,21 @@ def test_advance_invoked_directly_takes_one_turn(deploy):
     run = advance({"agent": "weather", "message": "天気は？"}, None)
     assert [call["status"] for call in run["calls"]] == ["pending"]
     assert advance({"run_id": run["id"]}, None) == run
+
+
+def test_the_doctor_finds_out_whether_the_worker_can_load_the_agents(deploy, monkeypatch):
+    lambdas = deploy()
+    (finding,) = lambdas.handlers["execute"]({"checkup": True}, None)
+    assert (finding["topic"], finding["verdict"]) == ("tools", "ok")
+
+    monkeypatch.setenv("SAYSO_AGENTS", "missing.py")
+    lambdas.handlers["worker"] = WorkerEntryPoint()
+    (finding,) = lambdas.handlers["execute"]({"checkup": True}, None)
+    assert finding["verdict"] == "fault"
+    assert "missing.py is not a Python file" in finding["message"]
+
+
+def test_the_worker_starts_nothing_after_its_deadline(deploy):
+    worker, job = deploy().handlers["worker"], (ROOT / "events/worker-run.json").read_text()
+    assert worker(json.loads(job), None)["outcome"] == "succeeded"
+    assert worker(json.loads(job.replace("2100", "2000")), None)["outcome"] == "not_started"

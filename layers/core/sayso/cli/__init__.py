@@ -29,6 +29,7 @@ _SECTIONS = {
         "send": ("runs:send", "Send a run another message."),
         "cancel": ("runs:cancel", "Stop a run."),
         "resume": ("runs:resume", "Carry on with a failed or interrupted run."),
+        "restore": ("restore:restore", "Bring a damaged run back from a stack's versions."),
         "delete": ("runs:delete", "Remove a run and its history."),
     },
     "Decide": {

@@ -159,6 +159,13 @@ class RunResumed(Frozen):
     by: str
 
 
+class RunRestored(Frozen):
+    """The run was damaged, and goes on from an earlier version. What came after that is lost."""
+
+    type: Literal["run_restored"] = "run_restored"
+    by: str
+
+
 class RunDeleted(Frozen):
     type: Literal["run_deleted"] = "run_deleted"
 
@@ -310,6 +317,7 @@ Event = (
     | RunFailed
     | RunCancelled
     | RunResumed
+    | RunRestored
     | RunDeleted
     | ParentTold
     | CallProposed

@@ -4,12 +4,11 @@ Sayso is on no registry, so a project carries a copy of it in layers/core.
 """
 
 import shutil
-import subprocess
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from sayso.errors import SetupError
 from sayso.project import bundled
+from sayso.project.merge import merge
 
 TEMPLATE = Path("template.yaml")
 
@@ -20,7 +19,6 @@ _BASE = _CORE / "template.base.yaml"
 """The template as Sayso wrote it, which tells the user's edits from an upgrade's."""
 
 _MAY_EXIST = (Path("README.md"), Path(".gitignore"))
-_MOST_CONFLICTS = 127  # Git exits with their number, or with more than this when it fails.
 
 _Files = dict[Path, Path]
 """Where each file of a project comes from."""
@@ -44,7 +42,8 @@ def upgrade(folder: Path) -> int:
     """Replace Sayso's own files and merge the template. Returns the number of conflicts in it."""
     if not (folder / _BASE).is_file():
         raise SetupError("not_a_project", f"{folder} is not a project that `sayso init` wrote.")
-    merged, conflicts = _merge(folder / TEMPLATE, folder / _BASE, bundled() / TEMPLATE)
+    versions = (folder / TEMPLATE, folder / _BASE, bundled() / TEMPLATE)
+    merged, conflicts = merge(*(file.read_text(encoding="utf-8-sig") for file in versions))
     (folder / TEMPLATE).write_text(merged, encoding="utf-8")
     if (package := folder / _CORE / "sayso").exists():
         shutil.rmtree(package)  # A module that this version has dropped must go too.
@@ -79,20 +78,3 @@ def _copy(files: _Files, folder: Path) -> None:
     for name, source in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, folder / name)
-
-
-def _merge(*versions: Path) -> tuple[str, int]:
-    yours, base, new = texts = [file.read_text(encoding="utf-8-sig") for file in versions]
-    if base in (yours, new):
-        return (new if yours == base else yours), 0
-    if not shutil.which("git"):
-        raise SetupError("no_git", f"Keeping your edits to {TEMPLATE} needs git on PATH.")
-    with TemporaryDirectory() as scratch:
-        names = ["yours", "base", "sayso"]
-        for name, text in zip(names, texts, strict=True):
-            Path(scratch, name).write_bytes(text.encode())
-        command = ["git", "merge-file", "--stdout", *names]
-        done = subprocess.run(command, cwd=scratch, capture_output=True, encoding="utf-8")
-    if not 0 <= done.returncode <= _MOST_CONFLICTS:
-        raise SetupError("merge_failed", f"git could not merge {TEMPLATE}: {done.stderr.strip()}")
-    return done.stdout, done.returncode

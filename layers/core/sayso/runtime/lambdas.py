@@ -55,7 +55,16 @@ class EntryPoint(_Container):
             from sayso.runtime.doctor import examine
 
             return [f._asdict() for f in examine(self.handlers.deployment, self._function)]
+        if "restore" in event and self._function == "wake":  # From `sayso restore`, likewise.
+            return self._restore(event["restore"], event["by"])
         return getattr(self.handlers, self._function)(event)
+
+    def _restore(self, run_id: str, by: str) -> object:
+        from sayso.steps.restore import restore
+
+        if not (versions := self.handlers.deployment.backend.versions):
+            raise SetupError("bad_setting", "Only a stack's bucket keeps versions.")
+        return restore(self.handlers.engine, versions, run_id, by).model_dump(mode="json")
 
 
 class WorkerEntryPoint(_Container):

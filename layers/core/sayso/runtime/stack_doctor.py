@@ -1,17 +1,10 @@
 """Checking a deployed stack. Its functions check themselves; its topics are checked from here."""
 
-import json
 from collections.abc import Iterator
-from typing import Any
-
-from botocore.config import Config
 
 from sayso.backends.aws.clients import reaching
-from sayso.backends.aws.stack import Mailing, Stack
+from sayso.backends.aws.stack import FunctionFailed, Mailing, Stack
 from sayso.runtime.doctor import CHECKS, Finding
-
-# A retry would ask the model again while the first request still runs.
-_PATIENT = Config(read_timeout=900, retries={"total_max_attempts": 1})
 
 _WHERE_TO_SET = (
     "On a stack, a setting such as SAYSO_SLACK_CHANNEL is a parameter (SlackChannel), and so is "
@@ -21,8 +14,7 @@ _WHERE_TO_SET = (
 
 def examine_stack(stack: Stack) -> Iterator[Finding]:
     with reaching("AWS"):
-        functions = stack.session.client("lambda", config=_PATIENT)
-        findings = [finding for name in CHECKS for finding in _ask(functions, stack, name)]
+        findings = [finding for name in CHECKS for finding in _ask(stack, name)]
     yield from findings
     yield from examine_subscriptions(stack)
     if any(finding.verdict == "fault" for finding in findings):
@@ -34,14 +26,11 @@ def examine_subscriptions(stack: Stack) -> list[Finding]:
         return [_subscription(mailing, stack.name) for mailing in stack.mailings()]
 
 
-def _ask(functions: Any, stack: Stack, function: str) -> list[Finding]:
-    name = stack.resource(f"{function.title()}Function")
-    reply = functions.invoke(FunctionName=name, Payload=json.dumps({"checkup": True}))
-    answer = json.load(reply["Payload"])
-    if "FunctionError" in reply:
-        problem = f"The function failed, and its log says more: {answer.get('errorMessage')}"
-        return [Finding(function, "fault", problem)]
-    return [Finding(**finding) for finding in answer]
+def _ask(stack: Stack, function: str) -> list[Finding]:
+    try:
+        return [Finding(**finding) for finding in stack.invoke(function, {"checkup": True})]
+    except FunctionFailed as error:
+        return [Finding(function, "fault", f"The function failed, and its log says more: {error}")]
 
 
 def _subscription(mailing: Mailing, stack: str) -> Finding:

@@ -10,6 +10,7 @@ from sayso.schema.views import View
 
 AuditEvent = (
     Literal["run_started", "message", "run_done", "run_failed", "run_cancelled", "run_resumed"]
+    | Literal["run_restored"]
     | Literal["proposed", "asked", "delivered", "undelivered", "reminded", "escalated", "decided"]
     | Literal["approved", "started", "deferred", "interrupted", "late_result", "unreadable"]
     | Outcome

@@ -9,6 +9,7 @@
     subagents        start a child's run, and carry its answer back
     notify           tell approvers
     manage           send, cancel, resume, delete
+    restore          bring a damaged run back from the store's versions
     wake, sweep      fire timers, repeat what was lost, and follow deploys
 
 `core.notices` says which follows which. All that they need of the world is in `ports`, so the same

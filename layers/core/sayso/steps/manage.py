@@ -95,7 +95,7 @@ def delete_if_ended(engine: Engine, run_id: str, before: datetime) -> None:
 def purge(engine: Engine, run: Run) -> None:
     engine.runs.arm(run.origin.id, engine.clock.now() + _LONGEST_INVOCATION)  # To sweep strays.
     try:
-        for child in _children(engine, run.origin):
+        for child in children(engine, run.origin):
             _delete(engine, child)
     except Conflict:  # A child has just started a call. The wake-up comes back to it.
         return
@@ -131,7 +131,7 @@ def _check_family_deletable(engine: Engine, run: Run) -> None:
             _check_family_deletable(engine, child)
 
 
-def _children(engine: Engine, origin: Origin) -> Iterator[Run]:
+def children(engine: Engine, origin: Origin) -> Iterator[Run]:
     for key in keys_under(engine.store, keys.RUNS + keys.child_id(origin)):
         child = engine.runs.find(keys.run_id_of(key))
         if child and child.origin.parent and child.origin.parent.incarnation == origin.incarnation:

@@ -26,7 +26,7 @@ class Objects:
         self._lock = Lock()
 
     def write(self, origin: Origin, body: bytes) -> str:
-        name = _hash(body)
+        name = name_of(body)
         put_once(self._store, keys.data(origin) + name, body)
         self._remember(keys.data(origin) + name, body)
         return name
@@ -39,7 +39,7 @@ class Objects:
             stored = self._store.get(key)
             if stored is None:
                 self._on_missing(origin)
-            if stored is None or _hash(stored.body) != name:
+            if stored is None or name_of(stored.body) != name:
                 raise Unreadable("damaged_run", f"The object {key} is missing or damaged.")
             self._remember(key, body := stored.body)
         return body
@@ -83,5 +83,5 @@ def listed_under(store: Store, prefix: str) -> Iterator[Listed]:
         after = page[-1].key
 
 
-def _hash(body: bytes) -> str:
+def name_of(body: bytes) -> str:
     return hashlib.sha256(body).hexdigest()[:32]

@@ -54,8 +54,9 @@ class Heads:
 
     def get(self, run_id: str) -> Run | None:
         stored = self._store.get(keys.head(run_id))
-        if stored is None:
-            return None
+        return stored and self.read(run_id, stored)
+
+    def read(self, run_id: str, stored: Stored) -> Run:
         with self._lock:
             seen = self._seen.get(run_id)
         if seen and seen[0] == stored:

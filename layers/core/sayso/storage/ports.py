@@ -49,7 +49,17 @@ class Store(Protocol):
         """Keys past `after`, in order. Fewer than `limit` means that there are no more."""
 
     def delete(self, key: str, version: str | None = None) -> None:
-        """Remove an object if it exists and, given a `version`, is still at it."""
+        """Remove an object for good, if it exists and, given a `version`, is still at it."""
+
+
+class Versions(Protocol):
+    """What a store remembers of the objects that were overwritten or removed from outside."""
+
+    def versions(self, key: str) -> Iterable[bytes]:
+        """All that the object has held, from the newest back."""
+
+    def replaced(self, prefix: str) -> Iterable[str]:
+        """The keys that have a version other than their current one."""
 
 
 class Bus(Protocol):

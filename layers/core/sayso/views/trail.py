@@ -83,6 +83,8 @@ def _of_run(run: State, event: e.Event) -> Iterator[Fact]:
             yield _by_caller("run_cancelled", event.by)
         case e.RunResumed():
             yield _by_caller("run_resumed", event.by)
+        case e.RunRestored():
+            yield _by_caller("run_restored", event.by)
         case e.RunDone():
             yield Fact("run_done")
         case e.RunFailed():

@@ -43,8 +43,10 @@ def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
 
         return LambdaWorker(clients, clock, required("SAYSO_WORKER_ARN"))(job)
 
+    store = S3Store(clients, required("SAYSO_BUCKET"))
     return Backend(
-        store=S3Store(clients, required("SAYSO_BUCKET")),
+        store=store,
+        versions=store,
         bus=bus,
         clock=clock,
         pace=PACE,

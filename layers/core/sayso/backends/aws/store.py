@@ -71,7 +71,6 @@ class S3Store:
         self._remove(current)
 
     def versions(self, key: str) -> Iterator[bytes]:
-        """All that the object has held, from the newest back."""
         for item in (item for item in self._history(key) if "ETag" in item):
             with reaching("S3"):
                 reply = self._clients["s3"].get_object(
@@ -79,6 +78,13 @@ class S3Store:
                 )
                 body = reply["Body"].read()
             yield body
+
+    def replaced(self, prefix: str) -> set[str]:
+        paginator = self._clients["s3"].get_paginator("list_object_versions")
+        with reaching("S3"):
+            pages = paginator.paginate(Bucket=self._bucket, Prefix=prefix)
+            versions = (item for page in pages for item in page.get("Versions", ()))
+            return {item["Key"] for item in versions if not item["IsLatest"]}
 
     def _history(self, key: str) -> Sequence[_Version]:
         """An object's versions and delete markers. S3 lists them before any longer key's."""

@@ -12,6 +12,7 @@ MOVES: dict[Status, dict[Status, str]] = {
         "rejected": "a gate denies it",
         "failed": "it is invalid, or nobody can approve it",
         "cancelled": "it is withdrawn",
+        "unknown": "its run is restored",
         "succeeded": "an import brings its result",
     },
     "pending": {
@@ -21,6 +22,7 @@ MOVES: dict[Status, dict[Status, str]] = {
         "answered": "someone gives its result",
         "expired": "its deadline passes",
         "failed": "a deploy removes its tool",
+        "unknown": "its run is restored",
         "cancelled": "it is withdrawn",
     },
     "approved": {
