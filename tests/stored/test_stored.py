@@ -7,8 +7,10 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from moto import mock_aws
 
 from tests.stored.shop import PIN, Shop
+from tests.support.emulated_aws import move_to_s3
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*.json")), ids=lambda p: p.stem)
@@ -16,8 +18,8 @@ def frozen(request):
     return json.loads(request.param.read_bytes())
 
 
-@pytest.fixture
-def shop(frozen, tmp_path):
+@pytest.fixture(params=["sqlite", "s3"])
+def shop(request, frozen, tmp_path):
     with closing(sqlite3.connect(tmp_path / "sayso.db")) as database, database:
         database.executescript(";".join(frozen["schema"]))
         database.executemany(
@@ -25,7 +27,11 @@ def shop(frozen, tmp_path):
         )
         for row in frozen["wakeups"]:
             database.execute(f"INSERT INTO wakeups VALUES ({', '.join('?' * len(row))})", row)
-    return Shop(tmp_path)
+    shop = Shop(tmp_path)
+    with mock_aws():
+        if request.param == "s3":
+            move_to_s3(shop)
+        yield shop
 
 
 def as_far_as(known, value):

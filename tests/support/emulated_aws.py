@@ -4,6 +4,9 @@ import json
 
 import boto3
 
+from sayso.backends.aws.clients import Clients
+from sayso.backends.aws.store import S3Store
+
 
 def create_bucket(name="sayso"):
     s3 = boto3.client("s3")
@@ -38,3 +41,12 @@ def heard(sqs, queue):
             sqs.delete_message(QueueUrl=queue, ReceiptHandle=message["ReceiptHandle"])
             envelope = json.loads(message["Body"])
             yield json.loads(envelope["Message"])["type"], {"Records": [{"Sns": envelope}]}
+
+
+def move_to_s3(stack):
+    """Give a stepped stack that has taken no step a bucket in the place of its SQLite store."""
+    store, engine = S3Store(Clients(), create_bucket()), stack.handlers.engine
+    for item in engine.store.list("", "", 10_000):
+        store.put(item.key, engine.store.get(item.key).body, None)
+    engine.store = store
+    return store
