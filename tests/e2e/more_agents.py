@@ -100,6 +100,8 @@ def as_told(request):
     """Makes the call that the message spells out, and answers with the start of its result."""
     if request.results:
         return request.results[0][:2000]
+    if not request.user_text.startswith("["):  # Such as the doctor's.
+        return "OK."
     tool, arguments = json.loads(request.user_text)
     return call(tool, **arguments)
 

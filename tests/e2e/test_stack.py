@@ -104,18 +104,20 @@ def test_each_example_runs_from_the_command_line(stack, agent, message, yeses, a
     assert answer in sayso(stack, "show", run["id"])
 
 
-def test_an_approver_decides_through_the_mailed_link(stack, client):
-    run = client.wait(client.start("support", "Refund $77 of order A-1001").id)
-
+def mailed_link(words):
     def mailed():
-        sent = httpx2.get(f"{os.environ['AWS_ENDPOINT_URL']}/_ministack/ses/messages").json()[
-            "messages"
-        ]
-        return [mail for mails in sent.values() for mail in mails if "7700" in mail["BodyText"]]
+        sent = httpx2.get(f"{os.environ['AWS_ENDPOINT_URL']}/_ministack/ses/messages").json()
+        mails = (mail for mails in sent["messages"].values() for mail in mails)
+        return [mail for mail in mails if words in mail["BodyText"]]
 
     (mail,) = eventually(mailed)
     assert APPROVER in mail["To"]
-    link = re.search(r"http\S+/review/\S+", mail["BodyText"])[0]
+    return re.search(r"http\S+/review/\S+", mail["BodyText"])[0]
+
+
+def test_an_approver_decides_through_the_mailed_link(stack, client):
+    run = client.wait(client.start("support", "Refund $77 of order A-1001").id)
+    link = mailed_link("7700")
     assert link.startswith(stack.outputs["ApiUrl"])
     assert httpx2.head(link).status_code == 200
     assert "7700" in httpx2.get(link).text
@@ -193,12 +195,12 @@ def test_a_job_finishes_a_pending_call_with_its_token(stack, client):
 
 
 def test_an_outside_call_is_approved_claimed_once_and_reported(client):
-    call = client.propose("payables", "wire", {"cents": 5})
-    client.decide(client.wait(call.run_id).calls[0], "approve")
+    call = client.propose("payables", "wire", {"cents": 8642097})
+    httpx2.post(mailed_link("8642097"), data={"decision": "approve"})  # Its proposer may not.
     claim = client.claim(call)
     with pytest.raises(Conflict):
         client.claim(call)
-    assert claim.arguments == {"cents": 5}
+    assert claim.arguments == {"cents": 8642097}
     assert client.report(claim.token, "Wired.").status == "succeeded"
 
 
