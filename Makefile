@@ -9,6 +9,9 @@ NOT_IN_LAYER := click mcp rich werkzeug
 LAMBDA_PYTHON ?= $(or $(shell pyenv prefix 3.13 2>/dev/null),3.13)
 AWS_TOOLS := sam ministack awslambdaric
 
+# Other agent frameworks. Semantic Kernel's requirements conflict with those of the rest.
+FRAMEWORKS := frameworks semantic-kernel
+
 export AWS_EC2_METADATA_DISABLED := true
 
 .PHONY: demo test lint e2e simulate bench pins
@@ -25,7 +28,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-e2e: $(VENV)/.dev $(AWS_TOOLS:%=$(VENV)-%/.installed)
+e2e: $(VENV)/.dev $(AWS_TOOLS:%=$(VENV)-%/.installed) $(FRAMEWORKS:%=$(VENV)-%/.with-sayso)
 	$(BIN)/pytest -q -m e2e tests/e2e
 
 simulate: $(VENV)/.dev
@@ -38,7 +41,9 @@ pins: $(UV)
 	$(COMPILE) --universal --python-version 3.11 pyproject.toml requirements/dev.in -o requirements/dev.txt
 	printf '%s\n' $(NOT_IN_LAYER) | $(COMPILE) --python-version 3.13 --python-platform linux \
 		pyproject.toml --excludes - -c requirements/dev.txt -o layers/core/requirements.txt
-	$(COMPILE) --universal --python-version 3.11 requirements/semantic-kernel.in -o requirements/semantic-kernel.txt
+	$(COMPILE) --universal --python-version 3.11 pyproject.toml requirements/frameworks.in \
+		--extra langchain --extra openai-agents --extra pydantic-ai -o requirements/frameworks.txt
+	$(COMPILE) --universal --python-version 3.11 pyproject.toml --extra semantic-kernel -o requirements/semantic-kernel.txt
 	for tool in $(AWS_TOOLS); do \
 		$(COMPILE) --universal --python-version 3.13 requirements/$$tool.in -o requirements/$$tool.txt || exit; \
 	done
@@ -58,4 +63,9 @@ $(VENV)/.dev: $(VENV)/.app
 $(VENV)-%/.installed: requirements/%.txt | $(UV)
 	$(UV) venv -q --clear -p $(LAMBDA_PYTHON) $(@D)
 	$(UV) pip install -q -p $(@D) -r $<
+	@touch $@
+
+$(VENV)-%/.with-sayso: requirements/%.txt | $(UV)
+	$(UV) venv -q --clear -p $(VENV) $(@D)
+	$(UV) pip install -q -p $(@D) --compile-bytecode -r $< -e .
 	@touch $@

@@ -305,6 +305,9 @@ Resources:
         ReportResult:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: /results}
+        ListTools:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: /tools}
         ListStanding:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: /standing}

@@ -20,11 +20,7 @@ PHOTO = image("data:image/png;base64,iVBORw==")
 @pytest.fixture(scope="module")
 def app():
     """`app(script, message, saved)` is the history that a Semantic Kernel app saves."""
-    uv, environment = ROOT / ".venv/bin/uv", ROOT / ".venv-semantic-kernel"
-    pins = ROOT / "requirements/semantic-kernel.txt"
-    if not environment.exists():
-        subprocess.run([uv, "venv", "-q", "-p", ROOT / ".venv", environment], check=True)
-    subprocess.run([uv, "pip", "install", "-q", "-p", environment, "-r", pins], check=True)
+    environment = ROOT / ".venv-semantic-kernel"
     command = [environment / "bin/python", "-Xutf8", ROOT / "tests/e2e/semantic_kernel_app.py"]
 
     def app(script, message, saved=""):

@@ -8,6 +8,9 @@ import httpx2
 
 from sayso.models.scripted import scripted_transport
 
+_WHOLE_CHAT_REPLY = b'"choices": [{"index": 0, "message"'
+_ENVELOPE = b'"id": "chatcmpl-1", "object": "chat.completion", '  # Pydantic AI insists on these.
+
 
 @contextmanager
 def serve_script(script):
@@ -22,6 +25,7 @@ def serve_script(script):
             self.send_header("Content-Type", reply.headers["content-type"])
             self.end_headers()
             for piece in reply.iter_bytes():
+                piece = piece.replace(_WHOLE_CHAT_REPLY, _ENVELOPE + _WHOLE_CHAT_REPLY)
                 self.wfile.write(piece.replace(b'"model": "scripted"', b'"model": "served"'))
 
         def log_message(self, *args):

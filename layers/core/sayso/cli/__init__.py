@@ -26,6 +26,7 @@ _SECTIONS = {
     "Run": {
         "run": ("runs:run", "Start a run, and follow it until it waits or ends."),
         "chat": ("converse:chat", "Talk to an agent, and decide its calls as they come."),
+        "mcp": ("mcp:mcp", "Serve an agent's tools to an MCP client."),
         "send": ("runs:send", "Send a run another message."),
         "cancel": ("runs:cancel", "Stop a run."),
         "resume": ("runs:resume", "Carry on with a failed or interrupted run."),

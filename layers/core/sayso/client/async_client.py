@@ -3,7 +3,7 @@
 import math
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
 from sayso.client.client import Client
 from sayso.client.transport import Transport
@@ -11,6 +11,8 @@ from sayso.schema import RunView
 
 if TYPE_CHECKING:
     import boto3
+
+    from sayso.client.guard import Guard, Options
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -92,6 +94,10 @@ class AsyncClient:
     async def wait(self, run_id: str, *, timeout: float | None = 300) -> RunView:
         """As `Client.wait`, a request at a time, so that a cancelled task sends no more."""
         return [run async for run in self._waits(run_id, timeout) if run.is_at_rest].pop()
+
+    def guard(self, agent: str, **options: "Unpack[Options]") -> "Guard":
+        """As `Client.guard`, and not awaited: an async function gets an async wrapper."""
+        return self._client.guard(agent, **options)
 
     async def __aenter__(self) -> Self:
         return self

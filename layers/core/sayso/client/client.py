@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 from urllib.parse import quote
 
 from pydantic import JsonValue
@@ -33,6 +33,8 @@ from sayso.schema import (
 
 if TYPE_CHECKING:
     import boto3
+
+    from sayso.client.guard import Guard, Options
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
 
@@ -176,6 +178,12 @@ class Client(Connection):
         return CallView.model_validate(
             self.request("POST", "/results", {"token": token, **outcome})
         )
+
+    def guard(self, agent: str, **options: "Unpack[Options]") -> "Guard":
+        """A decorator. Its function proposes each call, and runs only as Sayso approves it."""
+        from sayso.client.guard import Guard
+
+        return Guard(self, agent, options)
 
     def recheck(self, run_id: str) -> RunView:
         return self._run("POST", f"{run_path(run_id)}/recheck")

@@ -30,6 +30,8 @@ from sayso.schema.views import (
     RunView,
     StandingPage,
     StandingView,
+    ToolList,
+    ToolView,
     TotalView,
     UsageView,
 )
@@ -66,6 +68,8 @@ __all__ = [
     "StandingPage",
     "StandingView",
     "StartRun",
+    "ToolList",
+    "ToolView",
     "TotalView",
     "UsageView",
     "new_run_id",

@@ -231,5 +231,18 @@ class StandingPage(View):
     next: str | None
 
 
+class ToolView(View):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema."""
+
+    is_external: bool
+
+
+class ToolList(View):
+    tools: list[ToolView]
+
+
 class ErrorView(View):
     error: FailureView

@@ -6,11 +6,12 @@ from sayso.core import inputs, limits
 from sayso.core.calls import attempts
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.transcript import as_text
+from sayso.core.identity import owner
 from sayso.core.lease import Token
 from sayso.core.state import Checkpoint, State
 from sayso.core.values import Origin, fingerprint
 from sayso.errors import BadRequest, Conflict, Forbidden, NotFound, Unavailable
-from sayso.schema import ClaimCall, ClaimView, ProposeCall, ReportResult
+from sayso.schema import ClaimCall, ClaimView, ProposeCall, ReportResult, ToolList, ToolView
 from sayso.steps import execute, start
 from sayso.steps.check import check_in_request
 from sayso.steps.engine import Engine
@@ -20,9 +21,23 @@ from sayso.storage.heads import Run
 from sayso.tools.jobs import Report
 
 
+def tools_of(engine: Engine, agent: str) -> ToolList:
+    views = (
+        ToolView(
+            name=name,
+            description=tool.description,
+            parameters=tool.schema,
+            is_external=tool.runner == "outside",
+        )
+        for name, tool in engine.agent(agent).tools.items()
+    )
+    return ToolList(tools=list(views))
+
+
 def propose(engine: Engine, request: ProposeCall, caller: str) -> tuple[Run, CallState, bool]:
     """Returns the call in its run, and whether this request made it rather than repeated it."""
-    body = fingerprint(caller, request.model_dump(mode="json", exclude_none=True))
+    # By owner, since a resumed process holds its role under a new session name.
+    body = fingerprint(owner(caller), request.model_dump(mode="json", exclude_none=True))
     requester, context = request.requester or caller, request.context or {}
     origin = start.new_origin(engine, request.id, request.agent, requester, context, body)
 

@@ -22,6 +22,7 @@ from sayso.schema import (
     SendMessage,
     StandingPage,
     StartRun,
+    ToolList,
 )
 from sayso.steps import manage, outside, standing
 from sayso.views import audit, listings
@@ -31,6 +32,7 @@ from sayso.views.events import event_page
 from sayso.views.waiting import wait_for_rest
 from sayso.web.direct import start_from
 from sayso.web.queries import (
+    AgentQuery,
     CallsQuery,
     EventsQuery,
     MessagesQuery,
@@ -173,6 +175,11 @@ def claim_call(request: Request, body: ClaimCall) -> ClaimView:
 def report_result(request: Request, body: ReportResult) -> CallView:
     engine = request.deployment.engine
     return call_view(engine, *outside.report(engine, body), request.caller)
+
+
+@ROUTES.signed("GET", "/tools", "List the tools that can be proposed to an agent")
+def list_tools(request: Request, query: AgentQuery) -> ToolList:
+    return outside.tools_of(request.deployment.engine, query.agent)
 
 
 @ROUTES.signed("GET", "/standing", "List the standing approvals in force")

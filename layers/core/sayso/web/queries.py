@@ -46,6 +46,10 @@ class EventsQuery(WaitQuery):
     )
 
 
+class AgentQuery(Frozen):
+    agent: str = Field(description="The agent's name.")
+
+
 class MessagesQuery(PageQuery):
     details: bool = Field(False, description="Add `model` and `usage` to the assistant's messages.")
 

@@ -1,0 +1,68 @@
+"""`sayso mcp`: an agent's tools, served to an MCP client over stdio."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, TextIO
+
+import click
+
+from sayso.cli.target import Target, with_target
+from sayso.client import Client
+from sayso.core.notices import WAKE, Notice
+from sayso.core.values import fingerprint
+
+if TYPE_CHECKING:
+    from sayso.integrations.mcp_server import AgentServer
+
+# A proposer can never approve, so this must not be "local", as which `sayso approve` decides.
+_PRINCIPAL = "mcp-client"
+_WIRE = "sayso.mcp.wire"
+
+
+class _OwnsStdout(click.Command):
+    def invoke(self, context: click.Context) -> object:
+        """Send all else that is printed to stderr, from before the agents file loads until exit."""
+        context.meta[_WIRE] = os.fdopen(os.dup(1), "w", encoding="utf-8", newline="\n")
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        return super().invoke(context)
+
+
+@click.command(cls=_OwnsStdout)
+@click.argument("agent")
+@with_target(works=True)
+def mcp(target: Target, agent: str) -> None:
+    """Serve an agent's tools to an MCP client, over stdio. Calls pass the agent's gates.
+
+    With --stack, calls are proposed as your AWS identity, which then cannot approve them.
+    """
+    context = click.get_current_context()
+    server = _server(target, agent, context.params.get("principal") or _PRINCIPAL)
+    asyncio.run(_serve(server, context.meta[_WIRE]))
+
+
+def _server(target: Target, agent: str, principal: str) -> "AgentServer":
+    from sayso.integrations.mcp_memory import Memory
+    from sayso.integrations.mcp_server import AgentServer
+    from sayso.runtime.handlers import as_event
+
+    if not target.local:
+        file = Path(click.get_app_dir("sayso"), f"mcp-{fingerprint(target.stack_name)}.db")
+        return AgentServer(target.client, agent, Memory(file))
+    stack = target.local.stack
+
+    def wake(run_id: str) -> None:
+        stack.handlers.wake(as_event(Notice(type=WAKE, run_id=run_id)))
+
+    client = Client(stack.request, principal=principal, tries=1)
+    return AgentServer(client, agent, Memory(target.local.folder / "mcp.db"), wake)
+
+
+async def _serve(served: "AgentServer", wire: TextIO) -> None:
+    import anyio
+    from mcp.server.stdio import stdio_server
+
+    async with stdio_server(stdout=anyio.wrap_file(wire)) as (read, write):
+        await served.server.run(read, write, served.server.create_initialization_options())
