@@ -159,6 +159,70 @@ def test_it_needs_the_whole_quorum_and_a_stricter_gate_still_asks(world):
     assert sorted(gate["missing"] for gate in p.world.call["gates"]) == [[], ["dan"]]
 
 
+def test_it_does_not_cover_a_call_that_was_already_waiting(world):
+    p = Payables(
+        world,
+        {"standing": FOR_AN_HOUR, "approvers": [approver("ann")]},
+        {"when": lambda cents: cents > 10, "approvers": [approver("bob")]},
+    )
+    p.pay(11)
+    waiting = p.world.call
+    p.pay(1)
+    vote(p.world, ANN, standing_for=600)
+    p.world.client("app").recheck(waiting["run_id"])
+    p.world.settle()
+    assert (p.world.decide(waiting, by=BOB).json["status"], p.paid) == ("pending", [1])
+
+
+def test_it_ends_when_any_one_of_its_givers_leaves(world):
+    p = Payables(world, {"standing": FOR_AN_HOUR, "approvers": FINANCE, "quorum": 2})
+    p.pay(1)
+    vote(p.world, ANN, standing_for=600)
+    vote(p.world, BOB, standing_for=600)
+    p.world.deploy(p.agent({"standing": FOR_AN_HOUR, "approvers": [approver("bob")]}))
+    assert p.pay(2) == "pending"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (lambda vendor: vendor in ("Acme", "A"), lambda vendor: vendor in ("Acme", "B")),
+        (lambda vendor: vendor in {"Acme", "A"}, lambda vendor: vendor in {"Acme", "B"}),
+        (lambda vendor: any(c > "a" for c in vendor), lambda vendor: any(c > "b" for c in vendor)),
+    ],
+)
+def test_it_ends_when_any_value_in_the_gates_when_changes(world, before, after):
+    p = Payables(world, {"standing": FOR_AN_HOUR, "when": before})
+    p.pay(1)
+    vote(p.world, standing_for=600)
+    assert p.pay(2) == "succeeded"
+    p.world.deploy(p.agent({"standing": FOR_AN_HOUR, "when": after}))
+    assert p.pay(3) == "pending"
+
+
+def test_a_deputy_is_offered_none_since_it_would_cover_no_fresh_call(world):
+    deputy = {"escalate_after": HOUR, "escalate_to": [approver("bob")]}
+    p = Payables(world, {"standing": FOR_AN_HOUR, "approvers": [approver("ann")], **deputy})
+    p.pay(1)
+    p.world.skip(2 * HOUR)
+    assert refusal(vote(p.world, BOB, standing_for=600)) == (400, "invalid_request")
+
+
+@pytest.mark.parametrize(
+    ("larger", "code"),
+    [
+        ({"over": DAILY, "deny": "Over budget."}, "denied"),
+        ({"over": DAILY, "approvers": [approver("bob")]}, "quorum_unreachable"),
+        ({"standing": FOR_AN_HOUR, "approvers": [approver("bob")]}, "quorum_unreachable"),
+    ],
+)
+def test_an_edit_that_could_only_end_the_call_is_refused_under_a_ledger_too(world, larger, code):
+    p = Payables(world, {}, {"when": lambda cents: cents > 10, **larger})
+    p.pay(1, requester="bob")
+    edit = vote(p.world, decision="edit", arguments={"vendor": "Acme", "cents": 101})
+    assert (refusal(edit), p.world.call["status"]) == ((409, code), "pending")
+
+
 @pytest.mark.parametrize(("gate", "seconds"), [({}, 60), ({"standing": FOR_AN_HOUR}, 3601)])
 def test_more_than_a_gate_offers_is_refused(world, gate, seconds):
     p = Payables(world, gate)

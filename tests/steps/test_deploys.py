@@ -168,3 +168,16 @@ def test_an_unasked_call_that_crashes_goes_to_the_approvers_in_the_table(world):
     w = world(Agent("a", gated=[gate]), call("pay"))
     w.start()
     assert (w.call["status"], asked(w)) == ("unknown", ["ann@example.com"])
+
+
+def test_a_leavers_yes_does_not_start_a_call_that_is_past_max_unasked(world):
+    refund, paid = refund_tool()
+    owners = [approver("ann")]
+    gate = Gate(refund, when=lambda cents: cents > 10, approvers=lambda: owners)
+    w = world(Agent("a", gated=[gate], max_unasked=1), refund_of(1), refund_of(2), "Done.")
+    w.start()
+    owners[:] = [approver("bob")]
+    vote(w, ANN)
+    assert (w.call["status"], len(paid)) == ("pending", 1)
+    vote(w, BOB)
+    assert len(paid) == 2

@@ -171,3 +171,12 @@ def test_a_call_that_did_not_happen_is_asked_about_when_the_model_tries_again(wo
     vote(w)
     vote(w, decision="reject")
     assert [c["status"] for c in w.run["calls"]] == ["rejected", "pending"]
+
+
+def test_an_edit_past_max_unasked_that_nobody_else_could_approve_is_refused(world):
+    refund, _ = refund_tool()
+    gate = Gate(refund, when=large, approvers=[approver("ann"), approver("bob")])
+    w = world(Agent("a", gated=[gate], max_unasked=1), refund_of(1), refund_of(20_000))
+    w.start(requester="bob")
+    edit = vote(w, ANN, decision="edit", arguments=SMALL)
+    assert (refusal(edit), w.call["status"]) == ((409, "quorum_unreachable"), "pending")

@@ -2,6 +2,7 @@
 
 import inspect
 from difflib import get_close_matches
+from types import CodeType
 from typing import Any
 
 from sayso.core.values import Arguments, fingerprint
@@ -28,10 +29,17 @@ def inputs(function: Function | None, tool: Tool) -> list[str]:
 
 def version(function: object) -> str:
     """Changes when a function's own code does, and not when it only moves in its file."""
-    if not (code := getattr(function, "__code__", None)):
-        return ""
-    constants = [repr(c) for c in code.co_consts if isinstance(c, str | int | float)]
-    return fingerprint(code.co_code.hex(), *code.co_names, *constants)
+    code = getattr(function, "__code__", None)
+    return _spell(code) if code else ""
+
+
+def _spell(value: object) -> str:
+    """The same in every process, unlike the `repr` of a set or of code."""
+    if isinstance(value, CodeType):
+        return fingerprint(value.co_code.hex(), *value.co_names, *map(_spell, value.co_consts))
+    if isinstance(value, frozenset):
+        return fingerprint(*sorted(map(_spell, value)))
+    return repr(value)
 
 
 def signature_problem(name: str, function: Any, tool: Tool) -> str | None:

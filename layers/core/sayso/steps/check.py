@@ -9,7 +9,7 @@ from functools import partial
 
 from sayso.core import lease
 from sayso.core.calls import attempts, checks, ledger
-from sayso.core.calls.policy import Grant
+from sayso.core.calls.policy import Grant, Policy
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.transcript import as_text
 from sayso.core.identity import Person
@@ -45,6 +45,12 @@ def check_gates(engine: Engine, run: Run, call: CallState) -> Run:
     return _Check(engine, run, call, patience=None, starts=False).commit().run
 
 
+def policy_of_edit(engine: Engine, run: Run, call: CallState, arguments: Arguments) -> Policy:
+    """With today's totals, but provisional if a function has yet to find the approvers."""
+    policy = _Check(engine, run, call, patience=None, starts=False).find(arguments).policy
+    return policy.model_copy(update={"is_provisional": policy.has_lookup})
+
+
 @dataclass
 class _Check:
     engine: Engine
@@ -68,12 +74,12 @@ class _Check:
         except (BadRequest, NotFound, SaysoError, TooLarge) as error:
             why = Failure(code="tool_changed", message=_describe_change(error, self.call))
             return self._commit(partial(checks.lose_tool, why=why, deploy=engine.deploy()))
-        found = self._find(arguments)
+        found = self.find(arguments)
         if found.policy.has_lookup and self.patience is None:
             return Committed(self.run, None)
         if self.patience and checks.needs_worker(self._present(), self.call, found):
             self._inspect(arguments, self.patience)
-            found = self._find(arguments)
+            found = self.find(arguments)
         found, is_reserved = self._reserve(found)
         nonce = engine.runs.token(20)
 
@@ -100,7 +106,7 @@ class _Check:
             grants.append(standing.grant.model_copy(update={"givers": tuple(givers)}))
         return grants
 
-    def _find(self, arguments: Arguments) -> checks.Findings:
+    def find(self, arguments: Arguments) -> checks.Findings:
         call = self.call
         policy = policy_for(self.engine, self.run.origin, call.id, call.tool, arguments, self)
         return checks.Findings(arguments, checks.keep_gated(call, policy), self._preview)
@@ -131,7 +137,7 @@ class _Check:
         for is_retry in self.engine.runs.tries():
             if is_retry:
                 self._books.clear()
-                found = self._find(found.arguments)
+                found = self.find(found.arguments)
             trial = self._present()
             call = trial.calls[self.call.id]
             checks.check(trial, call, found)

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from sayso.core import events as e
-from sayso.core.calls import checks, decisions
+from sayso.core.calls import decisions
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.transcript import as_text
 from sayso.core.identity import Voter
@@ -60,7 +60,8 @@ def _under_todays_gates(engine: Engine, run: Run, call_id: str) -> Run:
 
 def _revise(engine: Engine, run: Run, call: CallState, request: Decide) -> e.CallRevised:
     # Only an edit needs the agents, and Slack will not wait for every decision to import them.
-    from sayso.steps.propose import count_secrets, policy_for
+    from sayso.steps.check import policy_of_edit
+    from sayso.steps.propose import count_secrets
     from sayso.tools.edits import apply_edit
 
     try:
@@ -70,7 +71,5 @@ def _revise(engine: Engine, run: Run, call: CallState, request: Decide) -> e.Cal
         raise Conflict("tool_changed", problem) from None
     arguments = apply_edit(tool, call.arguments, request.arguments)
     count_secrets(set(run.state.secrets), arguments)
-    policy = policy_for(engine, run.origin, call.id, call.tool, arguments)
-    return e.CallRevised(
-        call_id=call.id, arguments=arguments, policy=checks.keep_gated(call, policy)
-    )
+    policy = policy_of_edit(engine, run, call, arguments)
+    return e.CallRevised(call_id=call.id, arguments=arguments, policy=policy)

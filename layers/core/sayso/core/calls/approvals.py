@@ -72,6 +72,10 @@ class Approvals:
             return person.name
         return voter.subject if rule.audience == "deployment" and voter.is_listed else None
 
+    def seat_at_once(self, rule: Rule, voter: Voter) -> str | None:
+        """As in a fresh call, which has not yet escalated. A standing approval needs this."""
+        return self.seat(rule, voter, seq=0)
+
     def accepts(self, voter: Voter) -> bool:
         return any(self.seat(rule, voter) for rule in self.rules)
 
@@ -158,7 +162,11 @@ class Approvals:
         """A standing approval needs a gate's whole quorum to have asked for one."""
         grants = []
         for count in self.counts:
-            votes = {name: v for name, v in count.votes.items() if v.decision.standing_for}
+            votes = {
+                name: vote
+                for name, vote in count.votes.items()
+                if vote.decision.standing_for and self.seat_at_once(count.rule, vote.decision.by)
+            }
             if (offer := count.rule.offer) and len(votes) >= count.needed:
                 ends = (
                     vote.at + min(vote.decision.standing_for or offer.up_to, offer.up_to)
@@ -186,11 +194,11 @@ class Approvals:
         return Count(rule, people, votes, needed, grant)
 
     def _grant(self, rule: Rule) -> Grant | None:
-        """One whose givers are still the rule's approvers."""
+        """One whose givers are all still the rule's approvers."""
         for grant in self.grants:
             if rule.offer and grant.offer.key == rule.offer.key:
-                seats = {self.seat(rule, giver, seq=0) for giver in grant.givers} - {None}
-                if len(seats) >= rule.quorum:
+                seats = {self.seat_at_once(rule, giver) for giver in grant.givers}
+                if None not in seats and len(seats) >= rule.quorum:
                     return grant
         return None
 

@@ -70,7 +70,7 @@ def route(run: State, call: CallState, reason: e.Reason, preview: Preview | None
         run.record(e.CallApproved(call_id=call.id, by="people"))
     elif call.approvals.is_met and call.tool not in run.exchange.imported_tools:
         _approve_unasked(run, call, e.CallApproved(call_id=call.id, by="standing"))
-    elif not policy.rules and _may_pass_unasked(run, call):
+    elif not policy.rules and may_pass_unasked(run, call):
         _approve_unasked(run, call, e.CallApproved(call_id=call.id, by="policy"))
     else:
         _ask(run, call, reason, preview)
@@ -101,7 +101,7 @@ def check(run: State, call: CallState, found: Findings) -> None:
         route(run, call, "edited", preview)
     elif call.status == "proposed":
         _ask(run, call, call.held_for, preview)
-    elif call.awaits_person or not _is_covered(call):
+    elif call.awaits_person or not _is_covered(run, call):
         # A call that waits is asked about again even if it now needs less: no deploy starts it.
         _ask(run, call, _cause(before, call.policy), preview)
 
@@ -153,14 +153,17 @@ def _obstacle(call: CallState) -> Failure | None:
     return refusal(call.policy, is_edit=False)
 
 
-def _is_covered(call: CallState) -> bool:
+def _is_covered(run: State, call: CallState) -> bool:
     """Whether the approval that a call already has is enough under its present policy."""
     policy = call.policy
     if not policy.gated:
         return True
     if policy.rules:
         return call.approvals.is_met
-    return _has_allowance(policy) if call.passed_unasked else bool(call.votes)
+    if call.passed_unasked:
+        return _has_allowance(policy)
+    # A yes that no longer counts is enough only where policy would now ask for none.
+    return call.approvals.is_met or (bool(call.votes) and may_pass_unasked(run, call))
 
 
 def _cause(before: Policy, now: Policy) -> e.Reason:
@@ -184,7 +187,7 @@ def _approve_unasked(run: State, call: CallState, approval: e.CallApproved) -> N
         run.record(approval)
 
 
-def _may_pass_unasked(run: State, call: CallState) -> bool:
+def may_pass_unasked(run: State, call: CallState) -> bool:
     """Many small calls, or one small call repeated, must not add up unseen to a large one."""
     exchange = run.exchange
     if call.tool in exchange.imported_tools or not _has_allowance(call.policy):

@@ -47,7 +47,7 @@ def longest_standing(call: CallState, voter: Voter | None = None) -> timedelta |
     approvals = call.approvals
     if call.status != "pending" or call.editor:
         return None
-    rules = (rule for rule in approvals.rules if voter is None or approvals.seat(rule, voter))
+    rules = (r for r in approvals.rules if voter is None or approvals.seat_at_once(r, voter))
     return max((rule.offer.up_to for rule in rules if rule.offer), default=None)
 
 
@@ -103,6 +103,8 @@ def decide(run: State, call: CallState, ballot: Ballot) -> None:
     ):
         return
     _check_possible(call, run.now, ballot)
+    if ballot.revision:
+        _check_edit(run, voter, ballot.revision)
     decision = ballot.decision.model_copy(update={"name": call.approvals.name_of(voter)})
     run.record(e.CallDecided(call_id=call.id, decision=decision))
     if ballot.revision:
@@ -187,8 +189,6 @@ def _check_possible(call: CallState, now: datetime, ballot: Ballot) -> None:
         raise Conflict("wrong_decision", f"decision: {problem}, not {decision.choice}.")
     if decision.standing_for:
         _check_standing(decision.standing_for, longest_standing(call, decision.by))
-    if ballot.revision:
-        _check_edit(call, decision.by, ballot.revision)
 
 
 def _check_standing(wanted: timedelta, longest: timedelta | None) -> None:
@@ -199,11 +199,14 @@ def _check_standing(wanted: timedelta, longest: timedelta | None) -> None:
         raise BadRequest("invalid_request", f"standing_for: {most}")
 
 
-def _check_edit(call: CallState, editor: Voter, revision: e.CallRevised) -> None:
+def _check_edit(run: State, editor: Voter, revision: e.CallRevised) -> None:
     """An edit that could only end the call is refused, and leaves the call as it was."""
-    policy = revision.policy
+    trial, policy = run.copy(), revision.policy
+    trial.record(revision)
+    call = trial.calls[revision.call_id]
+    needs_people = policy.rules or not (policy.has_lookup or checks.may_pass_unasked(trial, call))
     approvals = Approvals(policy, call.requesters, call.proposer, editor)
-    too_few = shortage(approvals) if policy.rules and not policy.is_provisional else None
+    too_few = shortage(approvals) if needs_people else None
     if why := checks.refusal(policy, is_edit=True) or too_few:
         raise Conflict(why.code, f"The edit was not recorded. {why.message}")
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from sayso.core import events as e
 from sayso.core.calls import lifecycle
 from sayso.core.calls.approvals import Approvals, Vote
-from sayso.core.calls.policy import Policy, Rule
+from sayso.core.calls.policy import Grant, Policy, Rule
 from sayso.core.identity import Voter
 from sayso.core.lease import Lease
 from sayso.core.values import Arguments, Failure, Result, fork, seq_of, union
@@ -110,11 +110,17 @@ class CallState:
 
     @property
     def approvals(self) -> Approvals:
-        # A standing approval is for what an agent proposes, and not for an edit or a retry.
-        is_personal = self.editor or (self.request and self.request.may_have_run)
-        grants = () if is_personal else self.policy.grants
         parties = (self.requesters, self.proposer, self.editor)
-        return Approvals(self.policy, *parties, self.escalations, self.votes, grants)
+        return Approvals(self.policy, *parties, self.escalations, self.votes, self._grants)
+
+    @property
+    def _grants(self) -> list[Grant]:
+        """A standing approval covers no edit or retry, and no call that waited before it came."""
+        if self.editor or (self.request and self.request.may_have_run):
+            return []
+        first = self.requests[0].policy if self.requests else self.policy
+        in_time = {grant.id for grant in first.grants}
+        return [grant for grant in self.policy.grants if grant.id in in_time]
 
     @property
     def approved_by(self) -> list[str]:
