@@ -74,6 +74,9 @@ def test_the_command_line_works_on_a_stack_with_no_agents_file(deployed, paid, t
     assert f"approved  by {CALLER}" in sayso.paste(shown, "approve").stdout
     assert "agent     Paid." in sayso("show", "order:1", "--stack", "prod").stdout
     assert paid == [500]
+    (tmp_path / "agents.py").write_text("from sayso import Agent\npayer = Agent('payer')")
+    report = sayso.json("policy", "check", "--stack", "prod", "--agents", "agents.py")
+    assert (report["was"]["asked"], report["now"]["failed"]) == (1, 1)
     assert not sayso.state.exists()
     refused = sayso("approve", "order:1", "--stack", "prod", "--as", "cfo", status=2)
     assert "--as is for local state" in refused.stderr

@@ -100,9 +100,11 @@ class Agent:
             raise NotFound("unknown_tool", f"There is no tool {name!r}. The tools are: {known}.")
         return self.tools[name]
 
+    def gates_of(self, tool_name: str) -> Sequence[Gate]:
+        return self._gates.get(tool_name, ())
+
     def review(self, tool_name: str, arguments: Arguments, call: Call) -> Review:
-        gates = self._gates.get(tool_name, ())
-        return Review(self.name, self.tool(tool_name), gates, arguments, call)
+        return Review(self.name, self.tool(tool_name), self.gates_of(tool_name), arguments, call)
 
     def order_of(self, tool_name: str) -> Order:
         """How a tool's calls are ordered among those of their turn."""

@@ -21,6 +21,7 @@ _SECTIONS = {
         "use": ("use:use", "Give the state folder another agents file."),
         "subscribe": ("subscribe:subscribe", "Confirm a stack's mail for approvals and alarms."),
         "tools": ("tools:tools", "Pin the tool definitions of MCP servers."),
+        "policy": ("policy.command:policy", "See what changed gates would have let through."),
         "doctor": ("doctor:doctor", "Check the model, secrets, approvers, mail and Slack."),
     },
     "Run": {

@@ -211,7 +211,7 @@ class Target:
             self._said_scripted = True
 
 
-def with_target(*, works: bool) -> Callable[[Command], Command]:
+def with_target(*, works: bool, takes_agents: bool = True) -> Callable[[Command], Command]:
     """Add `--stack`, `--state` and `--agents` to a command, and pass it its `Target` first.
 
     A command that `works` may lead to a model request or a tool. Locally its agents file is loaded
@@ -229,7 +229,12 @@ def with_target(*, works: bool) -> Callable[[Command], Command]:
             with opening as target:
                 return command(target, **params)
 
-        options = [stack_option, state_option, agents_option, as_option]
+        options = [
+            stack_option,
+            state_option,
+            *([agents_option] if takes_agents else []),
+            as_option,
+        ]
         options += [show_requests_option] if works else []
         return functools.reduce(lambda c, option: option(c), reversed(options), targeted)
 

@@ -82,13 +82,7 @@ class Workspace:
             raise SetupError("no_agents_file", f"{problem} If it has moved: `sayso use FILE`.")
         run = self.stack.engine.runs.find(self._run_id) if self._run_id else None
         from_0_1 = (self.owner.file_in_0_1(run) if run else None, self.owner.last_file_in_0_1)
-        for file in (*from_0_1, *_USUAL_FILES):
-            if file and file.is_file():
-                return file.resolve()
-        raise SetupError(
-            "no_agents_file",
-            "There is no agents.py here. Pass --agents FILE, or make a project with `sayso init`.",
-        )
+        return usual_agents_file(*filter(None, from_0_1))
 
     @cached_property
     def source(self) -> "AgentsFile":
@@ -202,6 +196,16 @@ class Workspace:
 
         watcher = _print_exchange if self._show_requests else None
         return OpenAIModels(self.stack.settings, self.stack.backend.secret, on_exchange=watcher)
+
+
+def usual_agents_file(*likelier: Path) -> Path:
+    for file in (*likelier, *_USUAL_FILES):
+        if file.is_file():
+            return file.resolve()
+    raise SetupError(
+        "no_agents_file",
+        "There is no agents.py here. Pass --agents FILE, or make a project with `sayso init`.",
+    )
 
 
 @contextmanager

@@ -73,9 +73,10 @@ class Client(Connection):
         except Unavailable as error:
             raise Unavailable(error.code, f"{error.message} If it started, it is {id}.") from error
 
-    def get(self, run_id: str, *, wait: float = 0) -> RunView:
+    def get(self, run_id: str, *, wait: float = 0, basis: bool = False) -> RunView:
         """With `wait`, a run that is working gets up to that many seconds to come to rest."""
-        run = self.request("GET", run_path(run_id), query={"wait": _seconds(wait)})
+        query = {"wait": _seconds(wait), "basis": "true" if basis else None}
+        run = self.request("GET", run_path(run_id), query=query)
         return RunView.model_validate(run)
 
     def send(

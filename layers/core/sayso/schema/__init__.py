@@ -15,6 +15,8 @@ from sayso.schema.requests import (
 )
 from sayso.schema.views import (
     Approvals,
+    Basis,
+    CallBasis,
     CallPage,
     CallView,
     ClaimView,
@@ -45,6 +47,8 @@ __all__ = [
     "AuditEntry",
     "AuditEvent",
     "AuditPage",
+    "Basis",
+    "CallBasis",
     "CallPage",
     "CallView",
     "ClaimCall",

@@ -10,7 +10,7 @@ from sayso.core.calls.lifecycle import Outcome
 from sayso.core.calls.policy import Choice
 from sayso.core.events import Reason
 from sayso.core.state import Status
-from sayso.core.values import Frozen, Json
+from sayso.core.values import Frozen, Json, Sparse
 
 
 class View(Frozen):
@@ -164,6 +164,29 @@ class ListedRun(RunSummary):
     """How it begins, on one line."""
 
 
+class CallBasis(View):
+    definition: str | None
+    """A digest of the tool as people were asked about it."""
+
+    demands: str
+    """A digest of who is asked, and of what they may say."""
+
+    totals: dict[str, Decimal | None]
+    """Each of its totals as it stands now, without this call."""
+
+
+class Basis(View):
+    """What a run's gates are judged on, beyond its audit trail."""
+
+    context: Json
+    proposer: str | None
+    """The caller who proposed it, if it is an outside call."""
+
+    is_imported: bool
+    waiting: dict[str, CallBasis]
+    """By the id of each call that waits on a person."""
+
+
 class RunView(RunSummary):
     answer: JsonValue
     """Text, or an object if the agent has an `output` type."""
@@ -173,6 +196,9 @@ class RunView(RunSummary):
 
     calls_left_out: int = 0
     """How many more there are, all ended and older, for which the reply had no room."""
+
+    basis: Sparse[Basis | None] = None
+    """Only on request."""
 
     @property
     def is_at_rest(self) -> bool:

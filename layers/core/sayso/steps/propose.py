@@ -25,7 +25,7 @@ from sayso.tools.arguments.reading import read_json
 from sayso.tools.jobs import Job
 from sayso.tools.tool import Call
 
-_OUTSIDE_PERIOD = timedelta(hours=1)
+OUTSIDE_PERIOD = timedelta(hours=1)
 _CODE_FENCE = re.compile(r"\s*```[\w-]*\s(.*)```\s*", re.DOTALL)
 
 
@@ -72,7 +72,14 @@ def policy_for(
     arguments: Arguments,
     facts: Facts | None = None,
 ) -> Policy:
-    agent = engine.agent(origin.agent)
+    policy = policy_of(engine.agent(origin.agent), origin, call_id, tool, arguments, facts)
+    return policy.model_copy(update={"deploy": engine.deploy() or None})
+
+
+def policy_of(
+    agent: Agent, origin: Origin, call_id: str, tool: str, arguments: Arguments, facts: Facts | None
+) -> Policy:
+    """What an agent demands of a call, whether or not that agent is deployed."""
     call = Call(
         id=call_id,
         run_id=origin.id,
@@ -84,7 +91,6 @@ def policy_for(
     may_pass = policy.gated and not policy.rules
     allowance = _allowance(agent, origin, tool, facts) if may_pass else None
     added = {
-        "deploy": engine.deploy() or None,
         "max_unasked": agent.max_unasked,
         "allowance": allowance,
         "is_provisional": policy.is_provisional or bool(allowance and not facts),
@@ -138,7 +144,7 @@ def read_output(agent: Agent, text: str) -> tuple[JsonValue, str | None]:
 def _allowance(agent: Agent, origin: Origin, tool: str, facts: Facts | None) -> Total | None:
     """A run counts its own unasked calls. Calls that each get a new run are counted together."""
     if origin.root_proposer:
-        scope, per = origin.requester.casefold(), _OUTSIDE_PERIOD
+        scope, per = origin.requester.casefold(), OUTSIDE_PERIOD
     elif origin.parent:
         scope, per = origin.parent.exchange, limits.LONGEST_WAIT
     else:

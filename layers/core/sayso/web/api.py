@@ -27,6 +27,7 @@ from sayso.schema import (
 from sayso.steps import manage, outside, standing
 from sayso.views import audit, listings
 from sayso.views import runs as read
+from sayso.views.basis import basis_of
 from sayso.views.calls import call_view
 from sayso.views.events import event_page
 from sayso.views.waiting import wait_for_rest
@@ -38,8 +39,8 @@ from sayso.web.queries import (
     MessagesQuery,
     PageQuery,
     PeriodQuery,
+    RunQuery,
     RunsQuery,
-    WaitQuery,
 )
 
 ROUTES = Routes()
@@ -63,9 +64,11 @@ def list_runs(request: Request, query: RunsQuery) -> RunPage:
 
 
 @ROUTES.signed("GET", "/runs/{id}", "Read a run")
-def get_run(request: Request, query: WaitQuery) -> RunView:
+def get_run(request: Request, query: RunQuery) -> RunView:
     engine = request.deployment.engine
-    return read.run_view(engine, wait_for_rest(engine, run_id(request), query.wait), request.caller)
+    run = wait_for_rest(engine, run_id(request), query.wait)
+    basis = basis_of(engine, run) if query.basis else None
+    return read.run_view(engine, run, request.caller).model_copy(update={"basis": basis})
 
 
 @ROUTES.signed("GET", "/runs/{id}/events", "Follow a run's messages, text and calls")

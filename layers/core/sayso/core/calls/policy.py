@@ -128,6 +128,14 @@ class Policy(Frozen):
         """Whether code has to run with the tools' rights before anyone can be asked."""
         return self.has_preview or self.has_lookup
 
+    @property
+    def demands(self) -> str:
+        """A digest of who is asked, and of what they may say."""
+        rules = sorted(rule.model_dump_json() for rule in self.rules)
+        return fingerprint(
+            *rules, self.fallback.model_dump_json() if self.fallback else None, str(self.allow)
+        )
+
     def allows(self, choice: Choice) -> bool:
         return self.allow is None or choice in self.allow
 
