@@ -113,6 +113,15 @@ def test_a_repeat_of_a_call_that_was_withdrawn_is_still_a_repeat(tmp_path):
     assert (report.now["asked"], report.newly_passing) == (1, [])
 
 
+def test_a_failed_call_counts_for_the_call_behind_it_and_not_for_a_later_one(tmp_path):
+    history = History(tmp_path, POLICIES["limit"]())
+    large = 'pay {"to": "x", "cents": 700}'
+    history.ask(f'pay {{"to": "x", "cents": {FAILS}}}\n{large}')
+    history.ask(large)
+    report = history.check(POLICIES["limit"]())
+    assert (report.now, report.now["passed"]) == (report.was, 2)
+
+
 def test_sub_agents_of_one_message_share_their_unasked_calls(tmp_path):
     def family(gate):
         payer = Agent("payer", gated=[gate], max_unasked=1, script=script)

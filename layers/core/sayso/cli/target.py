@@ -125,12 +125,10 @@ class Target:
 
     def print_commands(self, call: CallView) -> None:
         """Each carries the digest, so it decides the call as printed or not at all."""
-        is_yes_or_no = "approve" in call.choices or "edit" in call.choices
-        plain = [choice for choice in call.choices if choice in ("approve", "reject")]
         which = [call.run_id, call.id, "--digest", call.digest or ""]
         which += ["--on-behalf-of", user] if (user := views.confirmer(call)) else []
         output.say()
-        for choice in (plain if is_yes_or_no else None) or call.choices:
+        for choice in views.usual_choices(call):
             output.say(f"  {self.command(choice, *which)}", "cyan")
         if not call.choices:
             hints = self.local.ways_to_stand_in(call.run_id, call.id) if self.local else []

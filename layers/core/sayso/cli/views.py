@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sayso.cli.output import field, json_text, say
+from sayso.core.calls.policy import Choice
 from sayso.schema import CallView, RunView
 
 Command = Callable[..., str]
@@ -46,6 +47,13 @@ def is_at_rest(family: Sequence[RunView]) -> bool:
         all(map(rests, calls)) if (calls := still_open(run)) else run.status != "working"
         for run in family
     )
+
+
+def usual_choices(call: CallView) -> list[Choice]:
+    """Those of the caller's decisions that get a ready command. Most calls want a yes or a no."""
+    plain: list[Choice] = [choice for choice in call.choices if choice in ("approve", "reject")]
+    wants_an_answer = call.status == "unknown" or call.tool == "ask_human"
+    return plain if plain and not wants_an_answer else call.choices
 
 
 def confirmer(call: CallView) -> str | None:

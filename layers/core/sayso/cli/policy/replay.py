@@ -3,7 +3,7 @@
 People are taken to decide as they did: a call that is asked about adds to a total if it ran.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,6 +25,8 @@ from sayso.steps.propose import OUTSIDE_PERIOD
 Verdict = Literal["asked", "passed", "denied", "failed", "cannot_tell"]
 
 _NO_PREVIEW = checks.Preview(None)
+# The engine frees a failed call's share in a step of its own, so the next call still meets it.
+_TIME_TO_RELEASE = timedelta(seconds=2)
 
 
 @dataclass
@@ -80,6 +82,7 @@ class Replay:
         self._conversations: dict[str, _Conversation] = {}
         self._stories: defaultdict[str, list[AuditEntry]] = defaultdict(list)
         self._last_unmeasured: dict[tuple[str, str], datetime] = {}
+        self._to_release: deque[_Trial] = deque()
         entries = sorted((x for r in records.values() for x in r.trail), key=lambda x: x.at)
         for entry in entries:
             self._stories[entry.call_id or ""].append(entry)
@@ -87,6 +90,8 @@ class Replay:
             self._play(entry)
 
     def _play(self, entry: AuditEntry) -> None:
+        while self._to_release and self._to_release[0].state.now + _TIME_TO_RELEASE <= entry.at:
+            self._release(self._to_release.popleft())
         talk = self._conversation(entry.run_id)
         if entry.event in ("run_started", "message"):
             talk.state.record(e.RunStarted(by=entry.address or ""))  # It bars their vote.
@@ -167,9 +172,7 @@ class Replay:
                 state.record(e.CallRevised(call_id=call.id, policy=policy))
             self._reserve(trial)
         elif entry.event in ("failed", "rejected") and _has_started(self._stories[call.id]):
-            name = state.origin.idempotency_key(call.id)
-            for key in call.ledger_keys if call.policy.runner != "agent" else ():
-                self._books[key] = self._books[key].without_entry(name)
+            self._to_release.append(trial)
         elif entry.event == "rejected" and call.status == "pending" and not entry.detail:
             state.record(e.CallEnded(call_id=call.id, outcome="rejected", result=Result(text="")))
             talk.state.exchange = talk.state.exchange.remembering([call])
@@ -208,6 +211,12 @@ class Replay:
         for key in call.policy.ledger_keys:
             book = self._books[key].next_revision(state.now)
             self._books[key] = ledger.reserve(book, key, state.origin, call, state.now)
+
+    def _release(self, trial: _Trial) -> None:
+        """A sub-agent that failed may still have acted, so its call stays counted."""
+        name, call = trial.state.origin.idempotency_key(trial.call.id), trial.call
+        for key in call.ledger_keys if call.policy.runner != "agent" else ():
+            self._books[key] = self._books[key].without_entry(name)
 
     def _totals(self, origin: Origin, call_id: str, now: datetime) -> Totals:
         name = origin.idempotency_key(call_id)
