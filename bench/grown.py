@@ -34,7 +34,8 @@ class _Model:
         _agent: Agent,
         history: Sequence[Message],
         _timeout: timedelta,
-        _left_out: Sequence[Message] = (),
+        _left_out: int = 0,
+        **_options: object,
     ) -> ModelReply:
         if history[-1]["role"] != "user":
             return ModelReply(_TEXT, [], "bench", Usage())

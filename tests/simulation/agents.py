@@ -134,7 +134,7 @@ class Model:
     def __init__(self, world):
         self._world = world
 
-    def ask(self, agent, history, timeout, left_out=(), *, instructions=None, on_text=None):
+    def ask(self, agent, history, timeout, left_out=0, **options):
         world, timeline, strikes = self._world, self._world.timeline, self._world.faults.strikes
         conversation = world.ledger.conversations[history[0]["content"]]
         request = ModelRequest(list(history), timeline.time + timeout.total_seconds())

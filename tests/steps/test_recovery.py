@@ -182,11 +182,11 @@ def failing_model(w, *faults):
     real = engine.models()
 
     class Failing:
-        def ask(self, *request):
+        def ask(self, *request, **options):
             times.append(w.clock.time)
             if faults:
                 raise faults.pop(0)
-            return real.ask(*request)
+            return real.ask(*request, **options)
 
     engine.models = Failing
     return times

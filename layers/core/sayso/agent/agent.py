@@ -1,7 +1,9 @@
 """An agent: instructions, tools, and the policy on each tool."""
 
+import inspect
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,9 +14,11 @@ from sayso.agent.model import Model
 from sayso.agent.review import Review
 from sayso.agent.subagent import SubAgent
 from sayso.core import limits
+from sayso.core.conversation.shortening import READ_MORE
 from sayso.core.events import Order
+from sayso.core.faults import log_fault
 from sayso.core.identity import Person
-from sayso.core.values import Arguments
+from sayso.core.values import Arguments, Json
 from sayso.errors import NotFound, SetupError
 from sayso.tools.python import Function, FunctionTool, functions_of, name_of
 from sayso.tools.tool import Call, Tool
@@ -26,6 +30,7 @@ class Agent:
     """Every tool is listed as `auto` or as `gated`, so there is no default to forget.
 
     Args:
+        instructions: Text, or a function from the run's `context` to text, called for each turn.
         auto: Tools that run without approval.
         gated: `Gate`s, and tools that always need approval.
         model: A model's name, or a `Model`. Without it, the deployment's model.
@@ -34,6 +39,7 @@ class Agent:
         token_budget: Tokens that a run may use before it stops.
         window: How many recent messages the model sees. Without it, all.
         output: The type of a structured answer.
+        stream: Whether readers get a reply while the model is still writing it.
         description: What another agent is told of this one, if it has it as a tool.
         script: A stand-in for the model, used only while no model is configured.
     """
@@ -41,7 +47,7 @@ class Agent:
     def __init__(
         self,
         name: str,
-        instructions: str = "",
+        instructions: str | Callable[[dict[str, Any]], str] = "",
         auto: Sequence[object] = (),
         gated: Sequence[object] = (),
         model: str | Model | None = None,
@@ -51,6 +57,7 @@ class Agent:
         token_budget: int | None = None,
         window: int | None = None,
         output: type[BaseModel] | None = None,
+        stream: bool = False,
         description: str = "",
         script: Function | None = None,
     ) -> None:
@@ -62,6 +69,7 @@ class Agent:
         self.token_budget = token_budget
         self.window = window
         self.output = output
+        self.stream = stream
         self.description = description
         self.script = script
         self.tools: dict[str, Tool] = {}
@@ -93,6 +101,18 @@ class Agent:
         """Everyone whom a gate names."""
         gates = (gate for gates in self._gates.values() for gate in gates)
         return list(dict.fromkeys(person for gate in gates for person in gate.people))
+
+    def instructions_for(self, context: Json) -> str:
+        if isinstance(self.instructions, str):
+            return self.instructions
+        try:
+            text = self.instructions(deepcopy(context))
+        except Exception as error:  # Its text may quote the context, which the run does not show.
+            log_fault(f"The instructions of agent {self.name}", error)
+            raise self._mistake(f"`instructions` raised {type(error).__name__}.") from None
+        if not isinstance(text, str):
+            raise self._mistake(f"`instructions` returned {type(text).__name__}, and not text.")
+        return text
 
     def tool(self, name: str) -> Tool:
         if name not in self.tools:
@@ -134,6 +154,8 @@ class Agent:
         return [self._add_tool(name_of(function), function) for function in functions_of(entry)]
 
     def _add_tool(self, name: str, source: "Agent | Tool | Function") -> Tool:
+        if name == READ_MORE:
+            raise self._mistake(f"the name {name} belongs to a tool of Sayso's own.")
         if self._sources.setdefault(name, source) != source:
             raise self._mistake(f"two different tools are named {name}.")
         if name not in self.tools:
@@ -143,8 +165,10 @@ class Agent:
     def _check_options(self, auto: object, gated: object) -> None:
         if not (isinstance(self.name, str) and _NAME.fullmatch(self.name)):
             raise self._mistake("a name has 1 to 64 letters, digits, '_', '.' or '-'.")
-        if not isinstance(self.instructions, str):
-            raise self._mistake("`instructions` must be text.")
+        if not (isinstance(self.instructions, str) or _takes_context(self.instructions)):
+            raise self._mistake("`instructions` must be text, or a plain function of the context.")
+        if not isinstance(self.stream, bool):
+            raise self._mistake("`stream` must be True or False.")
         if not isinstance(self.description, str):
             raise self._mistake("`description` must be text.")
         if not (isinstance(auto, list | tuple) and isinstance(gated, list | tuple)):
@@ -168,6 +192,14 @@ class Agent:
 
     def _mistake(self, problem: str) -> SetupError:
         return SetupError("bad_agent", f"Agent {self.name}: {problem}")
+
+
+def _takes_context(function: Callable[..., object]) -> bool:
+    try:
+        inspect.signature(function).bind({})
+    except (TypeError, ValueError):
+        return False
+    return not inspect.iscoroutinefunction(function)
 
 
 def _as_tool(source: Agent | Tool | Function) -> Tool:

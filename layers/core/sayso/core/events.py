@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue
 
 from sayso.core.calls.lifecycle import Outcome
 from sayso.core.calls.policy import Choice, Policy
+from sayso.core.conversation.fit import Fit
 from sayso.core.identity import Voter
 from sayso.core.lease import Lease
 from sayso.core.values import Arguments, Failure, Frozen, Json, Result, Usage
@@ -116,6 +117,7 @@ class ModelMissed(Frozen):
     type: Literal["model_missed"] = "model_missed"
     error: Failure
     retry_at: datetime
+    usage: Usage | None = None
 
 
 class ModelReplied(Frozen):
@@ -128,6 +130,9 @@ class ModelReplied(Frozen):
     provider: str | None = None
     native: JsonValue = None
     """Fields of the provider's own, which go back to it and to no other."""
+
+    fit: Fit | None = None
+    """What the request held of the conversation, if that has changed."""
 
 
 class AnswerRefused(Frozen):

@@ -12,6 +12,7 @@ from sayso.core.calls import order
 from sayso.core.calls.state import CallState
 from sayso.core.conversation import transcript
 from sayso.core.conversation.exchange import Exchange
+from sayso.core.conversation.fit import Fit
 from sayso.core.identity import requester_names
 from sayso.core.lease import Lease
 from sayso.core.values import Failure, Message, Origin, Usage, fork, union
@@ -40,6 +41,9 @@ class Checkpoint:
     reopenings: int = 0
     opening: str | None = None
     """How the message that started the run begins, so that a listing need not read the archive."""
+
+    fit: Fit | None = None
+    """What the model is sent. None while that is the whole conversation."""
 
 
 class News(NamedTuple):
@@ -202,6 +206,7 @@ class State(Checkpoint):
             case e.ModelMissed():
                 self.lease, self.retry_at, self.error = None, event.retry_at, event.error
                 self.misses += (event.error.code,)
+                self.usage += event.usage or Usage()
             case e.ModelReplied():
                 self._add_reply(event)
             case e.AnswerRefused():
@@ -248,6 +253,7 @@ class State(Checkpoint):
     def _add_reply(self, reply: e.ModelReplied) -> None:
         self.lease, self.error, self.misses = None, None, ()
         self.turns += 1
+        self.fit = reply.fit or self.fit
         self.usage += reply.usage
         self.exchange = replace(self.exchange, steps=self.exchange.steps + 1)
         self.transcript.append(transcript.assistant_message(reply))

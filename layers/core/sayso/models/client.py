@@ -15,7 +15,7 @@ from sayso.agent.agent import Agent
 from sayso.core import limits
 from sayso.core.masking import mask
 from sayso.core.text import shorten
-from sayso.core.values import Failure, Message
+from sayso.core.values import Failure, Json, Message
 from sayso.deployment import SecretName
 from sayso.deployment.settings import Settings
 from sayso.models import chat, responses, sizes
@@ -66,9 +66,10 @@ class OpenAIModels:
         agent: Agent,
         history: Sequence[Message],
         timeout: timedelta,
-        left_out: Sequence[Message] = (),
+        left_out: int = 0,
         *,
         instructions: str | None = None,
+        built_in: Sequence[Json] = (),
         on_text: Callable[[str], None] | None = None,
     ) -> ModelReply:
         deadline = time.monotonic() + timeout.total_seconds()
@@ -80,9 +81,10 @@ class OpenAIModels:
         prompt = Prompt(
             agent,
             endpoint,
-            agent.instructions if instructions is None else instructions,
+            agent.instructions_for({}) if instructions is None else instructions,
             history,
             left_out,
+            built_in,
             is_streamed=on_text is not None,
             is_plain=endpoint.provider in self._wants_plain,
         )

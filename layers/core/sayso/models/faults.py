@@ -45,7 +45,7 @@ _SUMMARIES = {
     "model_quota": "The model's account has no credit or quota left.",
     "model_auth": "The model's server refused the credentials.",
     "model_rate_limited": "The model's server is limiting the rate of requests.",
-    "context_too_long": "The conversation is too long for the model.",
+    "context_too_long": "The request is too long for the model.",
     "content_filtered": "The provider's content filter stopped the request.",
     "malformed_call": "The model wrote a tool call that its server could not read.",
     "model_not_found": "The server has no such model or route. Check the name, base URL and API.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError
@@ -27,7 +27,8 @@ class Prompt:
     endpoint: Endpoint
     instructions: str
     history: Sequence[Message]
-    left_out: Sequence[Message]
+    left_out: int
+    built_in: Sequence[Fields]
     is_streamed: bool
     is_plain: bool
     """Whether the server has refused the history as it is, and gets its plainest form."""
@@ -55,7 +56,7 @@ class Prompt:
         return any(message["role"] == "tool" for message in unread)
 
     def functions(self) -> list[Fields]:
-        return [
+        own = [
             {
                 "name": tool.name,
                 "description": tool.description,
@@ -63,6 +64,7 @@ class Prompt:
             }
             for tool in self.agent.tools.values()
         ]
+        return [*own, *self.built_in]
 
     def output(self) -> Fields | None:
         if self.agent.output is None:
@@ -83,9 +85,7 @@ class Prompt:
         return {name: value for name, value in body.items() if value is not None}
 
     def call_ids(self) -> set[str]:
-        """Every id that the conversation has used, before its window too."""
-        messages = chain(self.left_out, self.history)
-        return {message["tool_call_id"] for message in messages if message["role"] == "tool"}
+        return {message["tool_call_id"] for message in self.history if message["role"] == "tool"}
 
 
 def _sendable(message: Message) -> Message:

@@ -20,6 +20,7 @@ from sayso.steps.ports import ModelReply, ReplyCall
 
 _NUMBERED_ID = re.compile(r"(.+:)[0-9]+")
 _TOKEN_CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+_SHORTEST_RANDOM_ID = 20
 _LONGEST_MODEL_NAME = 256
 
 Ending = Literal["whole", "truncated", "filtered", "malformed", "context_full", "broken"]
@@ -89,17 +90,23 @@ def _storable(native: object) -> JsonValue:
 def _calls(drafts: Sequence[DraftCall], prompt: Prompt) -> Iterator[ReplyCall]:
     taken = prompt.call_ids() if drafts else set()
     for draft in drafts:
-        wire_id = _free_id(string(draft.id), taken)
+        wire_id = _free_id(string(draft.id), taken, prompt)
         taken.add(wire_id)
         yield ReplyCall(wire_id, _tool_name(string(draft.tool)), _arguments(draft.arguments))
 
 
-def _free_id(given: str, taken: set[str]) -> str:
-    """Keep the server's id unless it is blank or taken. Kimi needs `name:N` to keep that form."""
-    if given.strip() and given not in taken:
-        return given
+def _free_id(given: str, taken: set[str], prompt: Prompt) -> str:
+    """Keep the server's id unless it is blank or taken. Kimi needs `name:N` to keep that form.
+
+    A message that was left out may hold any id that is not long and random. Numbering from the
+    conversation's length avoids them all.
+    """
     numbered = _NUMBERED_ID.fullmatch(given)
-    ids = (f"{numbered[1]}{n}" if numbered else plain_id(n) for n in count(len(taken)))
+    may_repeat = prompt.left_out and (numbered or len(given) < _SHORTEST_RANDOM_ID)
+    if given.strip() and given not in taken and not may_repeat:
+        return given
+    first = prompt.left_out + len(prompt.history) if prompt.left_out else len(taken)
+    ids = (f"{numbered[1]}{n}" if numbered else plain_id(n) for n in count(first))
     return next(id for id in ids if id not in taken)
 
 

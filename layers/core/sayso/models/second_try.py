@@ -1,4 +1,4 @@
-"""ApprovalRequest once more, within the same turn, after a slip that a model seldom makes twice."""
+"""Asking once more, within the same turn, after a slip that a model seldom makes twice."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -66,7 +66,10 @@ def _models(deployment: Deployment) -> _Results:
             continue
         try:
             endpoint = endpoint_for(agent, settings)
-            engine.models().ask(agent, [{"role": "user", "content": "Say OK."}], limit)
+            fixed = "" if callable(agent.instructions) else agent.instructions
+            engine.models().ask(
+                agent, [{"role": "user", "content": "Say OK."}], limit, instructions=fixed
+            )
         except ModelError as error:
             remedy = _REMEDIES.get(error.failure.code, "")
             yield "fault", f"{name}: {error.failure.message} {remedy}".strip()

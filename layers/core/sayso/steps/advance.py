@@ -1,23 +1,28 @@
 """One model turn: claim it, ask the model, record the reply."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from datetime import datetime, timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sayso.agent.agent import Agent
-from sayso.core import limits
 from sayso.core.conversation import turns
-from sayso.core.conversation.window import window
+from sayso.core.conversation.fit import Fit
+from sayso.core.conversation.turns import Turn
 from sayso.core.lease import Lease, is_held
-from sayso.core.state import Transition
-from sayso.core.values import Failure
+from sayso.core.state import State, Transition
+from sayso.core.values import Failure, Usage
 from sayso.errors import BadRequest, SetupError, Unavailable, Unreadable
+from sayso.steps.ask import Asker
 from sayso.steps.engine import Engine
-from sayso.steps.ports import ModelError, ModelReply
+from sayso.steps.history import History
+from sayso.steps.ports import ModelError
 from sayso.steps.propose import turn_for
 from sayso.storage.heads import Run
 
-_QUICK_PAUSES = (timedelta(seconds=0.5), timedelta(seconds=1), timedelta(seconds=2))
+if TYPE_CHECKING:
+    from sayso.storage.drafts import DraftWriter
 
 
 def advance(engine: Engine, run_id: str) -> Run:
@@ -35,14 +40,28 @@ def advance(engine: Engine, run_id: str) -> Run:
         fail = partial(turns.fail, error=Failure(code=error.code, message=error.message))
         return engine.runs.commit(run, lambda s: s.awaits_model(s.now) and fail(s)).run
 
-    run, seq = engine.runs.commit(
-        run, lambda state: turns.claim(state, engine.timing, agent.max_steps, agent.token_budget)
-    )
+    def claim(state: State) -> None:
+        turns.claim(state, engine.timing, agent.max_steps, agent.token_budget, streams=agent.stream)
+
+    run, seq = engine.runs.commit(run, claim)
     if not (run.state.lease and is_held(run.state.lease, seq)):
         return run
     held = run.state.lease
-    outcome = _take_turn(engine, agent, run, held)
-    return engine.runs.commit(run, lambda s: is_held(s.lease, seq) and outcome(s), held.until).run
+    with _draft(engine, run, held) if agent.stream else nullcontext() as draft:
+        outcome = _take_turn(engine, agent, run, held, draft)
+        done = engine.runs.commit(run, lambda s: is_held(s.lease, seq) and outcome(s), held.until)
+    return done.run
+
+
+@contextmanager
+def _draft(engine: Engine, run: Run, held: Lease) -> Iterator["DraftWriter"]:
+    from sayso.storage.drafts import DraftWriter
+
+    draft = DraftWriter(engine.store, engine.clock, run.origin, held.seq, run.state.secrets)
+    try:
+        yield draft
+    finally:
+        draft.remove()
 
 
 def _is_wanted(engine: Engine, child: Run) -> bool:
@@ -63,54 +82,36 @@ def _agent_for(engine: Engine, run: Run) -> Agent:
     return agent
 
 
-def _take_turn(engine: Engine, agent: Agent, run: Run, held: Lease) -> Transition:
+def _take_turn(
+    engine: Engine, agent: Agent, run: Run, held: Lease, draft: "DraftWriter | None"
+) -> Transition:
+    asker = Asker(engine, agent, held.work_deadline, draft)
     try:
-        reply = _ask(engine, agent, run, held.work_deadline)
+        history = History(engine, run, agent.window)
+        reply = asker.ask(agent.instructions_for(run.origin.context), history)
         turn = turn_for(engine, run.origin, held.seq, reply, run.state.secrets)
+        return partial(turns.take, turn=_fitted(engine, run, turn, history))
     except (SetupError, Unreadable) as error:
-        return partial(turns.fail, error=Failure(code=error.code, message=error.message))
+        fault = ModelError(Failure(code=error.code, message=error.message))
     except Unavailable as error:  # The history or the model's key could not be read.
-        failure = Failure(code=error.code, message=error.message)
-        return partial(turns.miss, error=failure, timing=engine.timing)
+        fault = ModelError(Failure(code=error.code, message=error.message), retryable=True)
     except ModelError as error:
-        if not error.retryable:
-            return partial(turns.fail, error=error.failure, usage=error.usage)
-        return partial(
-            turns.miss, error=error.failure, timing=engine.timing, wait=error.retry_after
-        )
-    return partial(turns.take, turn=turn)
+        fault = error
+    usage = asker.spent if asker.spent != Usage() else None
+    if not fault.retryable:
+        return partial(turns.fail, error=fault.failure, usage=usage)
+    return partial(
+        turns.miss, error=fault.failure, timing=engine.timing, wait=fault.retry_after, usage=usage
+    )
 
 
-def _ask(engine: Engine, agent: Agent, run: Run, deadline: datetime) -> ModelReply:
-    """Ride out brief faults while the lease lasts. Longer ones are left to a wake-up."""
-    archive = engine.runs.archive
-    seen, left_out = window(archive.messages(run.head, run.state), agent.window)
-    history = [archive.with_whole_result(run.origin, message) for message in seen]
-    pauses = iter(_QUICK_PAUSES)
-    while True:
-        try:
-            remaining = _checked(deadline - engine.clock.now())
-            return _within_limits(engine.models().ask(agent, history, remaining, left_out))
-        except ModelError as error:
-            pause = next(pauses, None)
-            if not error.retryable or pause is None:
-                raise
-            pause = max(pause * (0.5 + engine.random.random()), error.retry_after)
-            if 2 * pause > deadline - engine.clock.now():  # Leave as long again for the request.
-                raise
-            engine.clock.sleep(pause)
+def _fitted(engine: Engine, run: Run, turn: Turn, history: History) -> Turn:
+    """Remember what fitted, and answer the calls that ask for what did not."""
+    fit = history.fit
+    if fit != (run.state.fit or Fit()):
+        turn = replace(turn, reply=turn.reply.model_copy(update={"fit": fit}))
+    if not history.has_shortened:
+        return turn
+    from sayso.steps import read_more
 
-
-def _checked(remaining: timedelta) -> timedelta:
-    if remaining <= timedelta(0):
-        failure = Failure(code="model_timeout", message="No time was left to ask the model.")
-        raise ModelError(failure, retryable=True)
-    return remaining
-
-
-def _within_limits(reply: ModelReply) -> ModelReply:
-    if len(reply.calls) > limits.CALLS_PER_TURN:
-        problem = f"The model made {len(reply.calls)} calls in one turn"
-        message = f"{problem}, over the limit of {limits.CALLS_PER_TURN}. None of them ran."
-        raise ModelError(Failure(code="too_many_calls", message=message), usage=reply.usage)
-    return reply
+    return read_more.answer(engine, run, turn, fit)

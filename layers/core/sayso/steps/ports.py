@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
 from sayso.core.state import State
-from sayso.core.values import Failure, Message, Usage
+from sayso.core.values import Failure, Json, Message, Usage
 
 if TYPE_CHECKING:
     from sayso.agent.agent import Agent
@@ -54,9 +54,10 @@ class Models(Protocol):
         agent: "Agent",
         history: Sequence[Message],
         timeout: timedelta,
-        left_out: Sequence[Message] = (),
+        left_out: int = 0,
         *,
         instructions: str | None = None,
+        built_in: Sequence[Json] = (),
         on_text: Callable[[str], None] | None = None,
     ) -> ModelReply:
         """Get one reply within `timeout`, or raise `ModelError`. Messages are read-only.
@@ -65,8 +66,9 @@ class Models(Protocol):
         is the caller's. After tool results, the reply may have neither text nor calls.
 
         Args:
-            left_out: What came before the window. It is not sent, but its call ids are taken.
+            left_out: How many earlier messages are not in `history`.
             instructions: Sent in the place of the agent's.
+            built_in: Functions that Sayso answers itself, offered after the agent's tools.
             on_text: Gets each piece of the reply's text as it arrives. After an error, the pieces
                 belong to no reply.
         """

@@ -26,7 +26,7 @@ from sayso.tools.jobs import Job
 from sayso.tools.tool import Call
 
 OUTSIDE_PERIOD = timedelta(hours=1)
-_CODE_FENCE = re.compile(r"\s*```[\w-]*\s(.*)```\s*", re.DOTALL)
+_CODE_FENCE = re.compile(r"\s*```[\w-]*+(.*)```\s*", re.DOTALL)
 
 
 def turn_for(

@@ -36,7 +36,9 @@ class Turn:
     output_problem: str | None = None
 
 
-def claim(run: State, timing: Timing, max_steps: int, token_budget: int | None) -> None:
+def claim(
+    run: State, timing: Timing, max_steps: int, token_budget: int | None, *, streams: bool = False
+) -> None:
     if not run.awaits_model(run.now):
         return
     if run.exchange.streak >= MAX_STREAK:
@@ -49,18 +51,25 @@ def claim(run: State, timing: Timing, max_steps: int, token_budget: int | None) 
         problem = f"The run has used {run.usage.total_tokens:,} tokens of {token_budget:,}."
         fail(run, Failure(code="token_budget", message=problem))
     else:
-        run.record(e.ModelClaimed(until=lease.deadline(run.now, timing.model_timeout)))
+        until = lease.deadline(run.now, timing.model_timeout)
+        run.record(e.ModelClaimed(until=until, streams=streams or None))
 
 
-def miss(run: State, error: Failure, timing: Timing, wait: timedelta = timedelta(0)) -> None:
+def miss(
+    run: State,
+    error: Failure,
+    timing: Timing,
+    wait: timedelta = timedelta(0),
+    usage: Usage | None = None,
+) -> None:
     """The request failed in a way that may pass, so try again later, but not for ever."""
     misses = (*run.misses, error.code)
     if len(misses) >= MAX_MISSES or misses.count(WORKER_DIED) >= MAX_DEATHS:
         problem = f"{error.message} Gave up after {len(misses)} tries."
-        fail(run, Failure(code=error.code, message=problem))
+        fail(run, Failure(code=error.code, message=problem), usage)
     else:
         pause = max(wait, timing.backoff(len(run.misses)))
-        run.record(e.ModelMissed(error=error, retry_at=run.now + pause))
+        run.record(e.ModelMissed(error=error, retry_at=run.now + pause, usage=usage))
 
 
 def fail(run: State, error: Failure, usage: Usage | None = None) -> None:

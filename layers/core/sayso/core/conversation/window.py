@@ -1,34 +1,27 @@
-"""The part of a long history that the model sees."""
+"""The recent part of a history, for an agent that has a `window`."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
 
 from sayso.core.values import META, Message
 
 
-class Window(NamedTuple):
-    seen: Sequence[Message]
-    left_out: Sequence[Message] = ()
-
-
-def window(messages: Sequence[Message], size: int | None) -> Window:
-    """The last `size` messages or more, after every system message. Without a size, all.
+def window_start(messages: Sequence[Message], size: int) -> int:
+    """Where the last `size` messages or more begin. System messages do not count.
 
     A window opens on a user message, so it never parts a call from its result. It holds all that
     the model has not read yet, and the question behind any corrections to its answer.
     """
-    if size is None:
-        return Window(messages)
-    talk = [message for message in messages if message["role"] != "system"]
+    places = [n for n, message in enumerate(messages) if message["role"] != "system"]
+    talk = [messages[n] for n in places]
     last_reply = next(_backwards(talk, "assistant", len(talk)), len(talk))
-    said = _backwards(talk, "user", len(talk))
-    asked = next((n for n in said if "is_correction" not in talk[n].get(META, ())), 0)
+    asked = next((n for n in _backwards(talk, "user", len(talk)) if is_question(talk[n])), 0)
     latest_start = min(len(talk) - size, last_reply + 1, asked)
-    start = next(_backwards(talk, "user", latest_start + 1), 0)
-    # System messages mostly come first, so this seldom reads far.
-    instructions = (message for message in messages if message["role"] == "system")
-    return Window([*islice(instructions, len(messages) - len(talk)), *talk[start:]], talk[:start])
+    return next((places[n] for n in _backwards(talk, "user", latest_start + 1)), 0)
+
+
+def is_question(message: Message) -> bool:
+    """Whether a user wrote it. Sayso's corrections have the user's role too."""
+    return message["role"] == "user" and "is_correction" not in message.get(META, ())
 
 
 def _backwards(messages: Sequence[Message], role: str, stop: int) -> Iterator[int]:
