@@ -231,16 +231,16 @@ def test_any_mix_of_sizes_is_answered(world, seed):
         say(w, text())
 
 
-def test_results_that_were_shortened_long_ago_are_not_fetched(world):
+def test_many_shortened_results_are_not_fetched_again_once_read(world):
     def dump(n: int) -> str:
         return f"{n} {REPORT}"
 
-    lines = iter([[call("dump", n=n) for n in range(16)], *["Done."] * 4])
+    lines = iter([[call("dump", n=n) for n in range(20)], "Done.", "Bye."])
     w = world(Agent("a", auto=[dump]), Small(70_000, lambda r: next(lines)))
     w.start()
-    say(w, "x" * 5_000)
     w.http("POST", f"/runs/{w.run_id}/messages", {"message": "Thanks."})
     assert data_read(w, w.settle) < 100_000
+    assert w.run["answer"] == "Bye."
 
 
 def test_a_window_reads_only_the_end_of_the_archive(world):

@@ -13,6 +13,7 @@ MOST_ROOM = 8 * 2**20
 """More than any model takes today, and little enough for a function's memory."""
 
 _STUB = 800  # No more than the run holds of any result, so that none has to be fetched for it.
+_MOST_FETCHED = 16  # A result is fetched whole for each turn, however little of it is sent.
 _SHORTEST = 300
 _LEAST_LARGE, _MOST_LARGE = 2_000, 32_000
 _FRAMING = 20  # What a message costs beyond its text.
@@ -75,6 +76,10 @@ class Plan:
             self._cut(self._fit.large, (r for r in self._results if r.place > self._last_reply))
         if self.size > room:
             self._shrink_to(room * 3 // 4)
+        read = (result for result in self._results if result.place < self._last_reply)
+        fetched = [result for result in read if self._cuts.get(result.place, 0) > _STUB]
+        if len(fetched) > _MOST_FETCHED:
+            self._cut(_STUB, fetched)
 
     def halve(self, *, trusts_last_turn: bool) -> bool:
         """The model refused this plan. Returns whether there is a smaller one.
