@@ -102,7 +102,7 @@ def _converse(target: Target, run_id: str) -> list[RunView]:
     """Follow a run and ask about each call, until it ends or waits on somebody else."""
     asked: set[str | None] = set()
     while True:
-        family = target.narrate(run_id)
+        family = target.narrate(run_id, streams=True)
         call = next((call for call in target.waiting(family) if call.digest not in asked), None)
         if call is None:
             return family

@@ -33,9 +33,21 @@ def label(name: str) -> str:
 
 def field(name: str, text: str, style: str = "") -> None:
     """Text beside a label. Later lines are set off, so that none can pass for one of ours."""
+    _print((label(name), style or "dim"), (_set_off(text), ""))
+
+
+def begin_field(name: str, style: str) -> None:
+    """A `field` whose text comes in pieces. `say()` ends it."""
+    _print((label(name), style), end="")
+
+
+def extend_field(piece: str) -> None:
+    _print((_set_off(piece), ""), end="")
+
+
+def _set_off(text: str) -> str:
     lines = visible(text.replace("\r\n", "\n").expandtabs(4), keep_lines=True).split("\n")
-    body = f"\n{'│':>{_LABEL_WIDTH - 1}} ".join(lines)
-    _print((label(name), style or "dim"), (body, ""))
+    return f"\n{'│':>{_LABEL_WIDTH - 1}} ".join(lines)
 
 
 def note(text: str, *, keep_lines: bool = False) -> None:
@@ -121,9 +133,9 @@ class _PlainLog(logging.Handler):
         note(f"{message}{visible(cause)}", keep_lines=True)
 
 
-def _print(*parts: tuple[str, str]) -> None:
+def _print(*parts: tuple[str, str], end: str = "\n") -> None:
     if not sys.stdout.isatty():
-        click.echo("".join(text for text, _ in parts).encode())
+        click.echo(("".join(text for text, _ in parts) + end).encode(), nl=False)
         return
     from rich.style import Style
 
@@ -131,7 +143,7 @@ def _print(*parts: tuple[str, str]) -> None:
     console = _console(stderr=False)
     if console.color_system and not console.no_color:
         parts = tuple((Style.parse(style).render(text), "") for text, style in parts)
-    print("".join(text for text, _ in parts))
+    print("".join(text for text, _ in parts), end=end, flush=True)
 
 
 @cache

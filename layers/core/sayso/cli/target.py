@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +22,7 @@ from sayso.cli.options import (
     stack_option,
     state_option,
 )
+from sayso.cli.typist import Typist
 from sayso.client import Client
 from sayso.core.calls.policy import Choice
 from sayso.errors import Forbidden, NotFound
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 
 _SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
+_TYPING_POLL_SECONDS = 0.1
 _LOCAL_ONLY = {
     "state": "--state",
     "agents": "--agents",
@@ -134,15 +136,18 @@ class Target:
             hints = self.local.ways_to_stand_in(call.run_id, call.id) if self.local else []
             output.say(" ".join(["  It is not yours to decide.", *hints]))
 
-    def narrate(self, run_id: str) -> list[RunView]:
+    def narrate(self, run_id: str, *, streams: bool = False) -> list[RunView]:
         """Print each call as it ends, and then how the run did. Returns its `family`."""
         try:
-            with output.progress("Working"):
-                family = self._wait(run_id)
+            with ExitStack() as spinner:
+                spinner.enter_context(output.progress("Working"))
+                typist = Typist(self.client, run_id, spinner.close) if streams else None
+                family = self._wait(run_id, typist)
         except KeyboardInterrupt:
             output.note(f"The run is kept. To pick it up: {self.command('resume', run_id)}")
             raise
-        views.print_ending(family[0], self.command)
+        if not (typist and family[0].answer == typist.typed):
+            views.print_ending(family[0], self.command)
         return family
 
     def skip_past(self, run: RunView) -> None:
@@ -167,25 +172,34 @@ class Target:
         is_found = on_path and script.samefile(on_path) and not self.spells_out_paths
         return ["sayso" if is_found else str(script)]
 
-    def _wait(self, run_id: str) -> list[RunView]:
+    def _wait(self, run_id: str, typist: Typist | None) -> list[RunView]:
         began = time.monotonic()
         while True:
-            if views.is_at_rest(family := self._look(run_id)):
+            family = self._look(run_id, typist)
+            if typist and typist.is_typing:
+                time.sleep(_TYPING_POLL_SECONDS)
+                continue
+            if views.is_at_rest(family):
                 if not self.local:
                     return family
                 self.local.stack.settle()  # Approvers are still being told.
-                if views.is_at_rest(family := self._look(run_id)):
+                if views.is_at_rest(family := self._look(run_id, typist)):
                     return family
             waited = time.monotonic() - began
             time.sleep(min(max(waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
 
-    def _look(self, run_id: str) -> list[RunView]:
+    def _look(self, run_id: str, typist: Typist | None) -> list[RunView]:
+        if typist:
+            typist.read()
         family = self.family(run_id)
         for run in family:
             if self.local:
                 self._say_if_scripted(run.agent)
                 self.local.work_on(run.id)
-        self._tell_news(family[0], {run.id: run for run in family})
+        if not (typist and typist.is_typing):
+            self._tell_news(family[0], {run.id: run for run in family})
+        if typist:
+            typist.begin()
         if self.local and not views.is_at_rest(family):
             for run in family:
                 self.local.keep_going(run.id)
