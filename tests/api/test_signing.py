@@ -1,12 +1,15 @@
 """`--stack` and `Client.for_stack`: moto plays CloudFormation, behind a gateway that checks."""
 
+import asyncio
 import hashlib
 import hmac
 import json
+import os
 import re
 from urllib.parse import quote
 
 import boto3
+import mcp
 import pytest
 from click.testing import CliRunner
 from moto.moto_server.werkzeug_app import create_backend_app
@@ -17,7 +20,7 @@ from sayso.cli import main
 from sayso.client import Client
 from sayso.errors import Forbidden, SetupError
 from tests.api.serving import running
-from tests.cli.shell import Shell
+from tests.cli.shell import SAYSO, Shell
 
 CALLER = "arn:aws:iam::123456789012:user/app"
 
@@ -110,3 +113,23 @@ def test_faults_on_the_way_to_a_stack_are_named(deployed):
         Client.for_stack("other")
     with pytest.raises(Forbidden, match="Check that your AWS credentials"):
         Client.for_stack("prod", boto3.Session("dummy", "wrong")).get("run")
+
+
+def test_the_mcp_server_proposes_as_the_aws_caller(deployed, client, paid, tmp_path):
+    environ = {**os.environ, "HOME": str(tmp_path), "XDG_CONFIG_HOME": str(tmp_path)}
+    command = mcp.StdioServerParameters(
+        command=SAYSO, args=["mcp", "payer", "--stack", "prod"], cwd=tmp_path, env=environ
+    )
+
+    async def pay():
+        async with mcp.Client(command) as tools:
+            return (await tools.call_tool("pay", {"cents": 500})).content[0].text
+
+    assert asyncio.run(pay()).startswith("Waiting, not run")
+    (call,) = client.waiting_calls()
+    assert call.requester == CALLER
+    with pytest.raises(Forbidden):
+        Client.for_stack("prod").decide(call, "approve")
+    client.decide(call, "approve")
+    client.wait(call.run_id)
+    assert (asyncio.run(pay()), paid) == ("Paid.", [500])

@@ -149,3 +149,11 @@ def test_an_unknown_agent_is_named_at_the_start(sayso):
         output, errors = process.communicate()
     assert (output, process.returncode) == ("", 1)
     assert "The agents are: clerk" in errors
+
+
+def test_it_stops_when_told_to_with_its_input_still_open(sayso):
+    with sayso.spawn("mcp", "clerk", stdin=subprocess.PIPE) as process:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
+        assert process.stdout.readline()
+        process.terminate()
+        assert process.wait(20) == 130

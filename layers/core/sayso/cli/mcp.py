@@ -3,7 +3,9 @@
 import asyncio
 import os
 import sys
+from concurrent.futures import Future
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, TextIO
 
 import click
@@ -39,8 +41,11 @@ def mcp(target: Target, agent: str) -> None:
     With --stack, calls are proposed as your AWS identity, which then cannot approve them.
     """
     context = click.get_current_context()
-    server = _server(target, agent, context.params.get("principal") or _PRINCIPAL)
-    asyncio.run(_serve(server, context.meta[_WIRE]))
+    server = _server(target, agent, context.params["principal"] or _PRINCIPAL)
+    # On a daemon thread, since a read of stdin cannot be cancelled and would outlast a Ctrl-C.
+    ended = Future[None]()
+    Thread(target=_run, args=[server, context.meta[_WIRE], ended], daemon=True).start()
+    ended.result()
 
 
 def _server(target: Target, agent: str, principal: str) -> "AgentServer":
@@ -49,8 +54,7 @@ def _server(target: Target, agent: str, principal: str) -> "AgentServer":
     from sayso.runtime.handlers import as_event
 
     if not target.local:
-        file = Path(click.get_app_dir("sayso"), f"mcp-{fingerprint(target.stack_name)}.db")
-        return AgentServer(target.client, agent, Memory(file))
+        return AgentServer(target.client, agent, Memory(_memory_file(str(target.stack_name))))
     stack = target.local.stack
 
     def wake(run_id: str) -> None:
@@ -58,6 +62,21 @@ def _server(target: Target, agent: str, principal: str) -> "AgentServer":
 
     client = Client(stack.request, principal=principal, tries=1)
     return AgentServer(client, agent, Memory(target.local.folder / "mcp.db"), wake)
+
+
+def _memory_file(stack: str) -> Path:
+    """Named after the API's address, since two accounts may each have a stack of this name."""
+    from sayso.client.aws import api_url, project_session
+
+    url = api_url(stack, project_session(stack))
+    return Path(click.get_app_dir("sayso"), f"mcp-{fingerprint(url)}.db")
+
+
+def _run(served: "AgentServer", wire: TextIO, ended: Future[None]) -> None:
+    try:
+        ended.set_result(asyncio.run(_serve(served, wire)))
+    except BaseException as error:
+        ended.set_exception(error)
 
 
 async def _serve(served: "AgentServer", wire: TextIO) -> None:
