@@ -468,6 +468,9 @@ Resources:
         - !Ref EnginePolicy
         - !Ref DeleteRunsPolicy
         - Statement:
+            - Effect: Allow # For the books that have run out.
+              Action: [s3:DeleteObject, s3:DeleteObjectVersion]
+              Resource: !Sub ${Bucket.Arn}/ledger/*
             - Effect: Allow # For `sayso restore`.
               Action: s3:GetObjectVersion
               Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/data/*"]

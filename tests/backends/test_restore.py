@@ -8,6 +8,7 @@ import pytest
 from moto import mock_aws
 
 from sayso import Agent, Call, Gate, Pending
+from sayso.core import inputs
 from sayso.errors import Conflict, NotFound, Unreadable
 from sayso.models.scripted import scripted_transport
 from sayso.script import call
@@ -160,9 +161,19 @@ def test_a_run_that_is_whole_newer_or_deleted_is_left_alone(tmp_path):
         shop.restore()
     shop.app.delete("r")
     left = boto3.client("s3").list_object_versions(Bucket="sayso")
-    assert not left.keys() & {"Versions", "DeleteMarkers"}
+    assert {item["Key"] for item in left["Versions"]} == {keys.SWEEP}
+    assert "DeleteMarkers" not in left
     with pytest.raises(NotFound, match="No readable version"):
         shop.restore()
     shop.store.put(HEAD, b'{"format": 99}', None)
     with pytest.raises(Unreadable, match="Upgrade Sayso"):
+        shop.restore()
+
+
+def test_a_deleted_run_whose_versions_were_left_behind_stays_deleted(tmp_path):
+    shop = Shop(tmp_path, call("pay", cents=50))
+    runs = shop.handlers.engine.runs
+    runs.commit(runs.load("r"), inputs.delete)
+    boto3.client("s3").delete_object(Bucket="sayso", Key=HEAD)
+    with pytest.raises(NotFound):
         shop.restore()

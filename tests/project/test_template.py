@@ -177,7 +177,7 @@ def test_a_secret_parameter_goes_only_into_its_secret_and_cannot_be_blank():
 
 @pytest.mark.parametrize("function", SAYSOS_OWN)
 def test_a_function_can_commit_and_holds_no_wildcard(function):
-    folders = [keys.RUNS, keys.WAITING, "data/", "index/"]
+    folders = [keys.RUNS, keys.WAITING, "data/", keys.INDEX]
     assert rights(function) >= {
         *((f"s3:{v}Object", f"${{Bucket.Arn}}/{f}*") for v in ("Get", "Put") for f in folders),
         *(("s3:DeleteObject", f"${{Bucket.Arn}}/{folder}*") for folder in folders[1:]),
@@ -199,6 +199,7 @@ def test_each_other_right_is_with_the_function_that_needs_it():
     assert holders("bedrock:InvokeModel") == holders("sts:GetWebIdentityToken") == {"advance"}
     assert holders("sqs:ReceiveMessage") == {"wake"}
     assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/runs/*") == {"api", "wake"}
+    assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/ledger/*") == {"wake"}
     assert holders("s3:GetObjectVersion") == {"wake"}
     assert holders("s3:PutObject", "${Bucket.Arn}/ledger/*") == {"api", "execute"}
     assert holders("lambda:InvokeFunction", "WorkerFunction.Arn") == {"api", "execute"}
@@ -286,7 +287,7 @@ def test_the_bucket_is_private_encrypted_and_kept():
     rules = {rule.get("Prefix"): rule for rule in bucket["LifecycleConfiguration"]["Rules"]}
     days = {prefix: rule["NoncurrentVersionExpiration"] for prefix, rule in rules.items()}
     assert days.pop(None) == {"NoncurrentDays": 14}
-    assert set(days) == {"index/", keys.LEDGER}
+    assert set(days) == {keys.INDEX, keys.LEDGER}
     assert not any(name.startswith("Expiration") for rule in rules.values() for name in rule)
     (statement,) = RESOURCES["BucketPolicy"]["Properties"]["PolicyDocument"]["Statement"]
     assert (statement["Effect"], statement["Action"]) == ("Deny", "s3:*")

@@ -44,9 +44,11 @@ def heard(sqs, queue):
 
 
 def move_to_s3(stack):
-    """Give a stepped stack that has taken no step a bucket in the place of its SQLite store."""
+    """Move a stepped stack's objects from SQLite to a bucket, where it then works."""
     store, engine = S3Store(Clients(), create_bucket()), stack.handlers.engine
     for item in engine.store.list("", "", 10_000):
         store.put(item.key, engine.store.get(item.key).body, None)
+        engine.store.delete(item.key)
     engine.store = store
+    vars(engine).pop("runs", None)  # It is made once, with the store of that time.
     return store

@@ -7,11 +7,11 @@ from functools import partial
 from sayso.core import restoration
 from sayso.core.events import Commit
 from sayso.core.values import Frozen, Origin
-from sayso.errors import Conflict, NotFound, Unreadable
+from sayso.errors import Conflict, NotFound, Unreadable, no_such_run
 from sayso.steps import manage, subagents
 from sayso.steps.engine import Engine
 from sayso.storage import keys
-from sayso.storage.blobs import name_of, put_once
+from sayso.storage.blobs import name_of
 from sayso.storage.heads import Run
 from sayso.storage.ports import Stored, Versions
 
@@ -29,6 +29,8 @@ class Restored(Frozen):
 
 def restore(engine: Engine, versions: Versions, run_id: str, by: str) -> Restored:
     run, later_writes = _last_readable(engine, versions, run_id)
+    if run.state.deleted and run.version is None:  # 0.1 deletes a run and leaves its versions.
+        raise no_such_run(run_id)
     objects = _mend_objects(engine, versions, run.origin)
     if later_writes is not None:
         run = _go_back(engine, run, later_writes, by)
@@ -69,7 +71,7 @@ def _read(engine: Engine, run_id: str, stored: Stored) -> Run | None:
 def _mend_objects(engine: Engine, versions: Versions, origin: Origin) -> int:
     """An object is named by its content, so its name tells which version is the true one."""
     mended = 0
-    for key in versions.replaced(keys.data(origin)):
+    for key in sorted({*versions.replaced(keys.data(origin))} - {keys.draft(origin)}):
         name, current = key.rpartition("/")[2], engine.store.get(key)
         true = next((body for body in versions.versions(key) if name_of(body) == name), None)
         if true is not None and not (current and current.body == true):
@@ -83,7 +85,7 @@ def _go_back(engine: Engine, run: Run, later_writes: int, by: str) -> Run:
         with suppress(NotFound):
             manage.cancel(engine, child.origin.id, subagents.caller(run.origin.id))
     for hint in run.head.hints:  # A wake-up may have removed it since.
-        put_once(engine.store, hint, b"")
+        engine.runs.index.write(hint)
     # Leases and the ids of calls count commits. An empty commit takes the place of each that may
     # be lost, so that no new call gets a lost one's idempotency key, links or result.
     blank = partial(Commit, at=run.state.now, events=())
