@@ -23,7 +23,7 @@ from sayso.core.state import Status
 @with_target(works=False)
 def pending(target: Target, as_json: bool, **filters: Any) -> None:
     """List the calls that wait on a person, soonest deadline first, and how to decide each."""
-    if target.local:
+    if target.local and next(target.client.waiting_calls(), None):
         target.local.follow_agents_if_able()
     calls = list(output.counted(target.client.waiting_calls(**filters), "calls"))
     if as_json:

@@ -22,7 +22,6 @@ from sayso.dev.stack import LocalStack
 from sayso.errors import SaysoError, SetupError
 from sayso.runtime.handlers import as_event
 from sayso.steps.ports import Models
-from sayso.storage import keys
 from sayso.storage.heads import Run
 
 if TYPE_CHECKING:
@@ -111,7 +110,7 @@ class Workspace:
 
     def follow_agents_if_able(self) -> None:
         """For a command that has to work even if the agents file does not."""
-        if not (self.owner.file and self.stack.engine.store.list(keys.WAITING, "", 1)):
+        if not self.owner.file:
             return
         try:
             with redirect_stdout(sys.stderr):  # The file, or a preview, may print.
