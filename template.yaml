@@ -113,7 +113,7 @@ Conditions:
     - !Join ["", [!Select [0, !Split [",", !Sub "${ApproverEmails}#"]]]]
     - !Join ["", [!Select [0, !Split [",", !Ref ApproverEmails]]]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
-  ToolsUseVpc: !Not [!Equals [!Ref ToolSubnets, ""]]
+  ToolsUseVpc: !And [!Not [!Equals [!Ref ToolSubnets, ""]], !Not [!Equals [!Ref ToolSecurityGroups, ""]]]
   UsesBedrock: !Not [!Equals [!Ref BedrockArns, ""]]
   UsesEntra: !Equals [!Ref EntraSignIn, "true"]
 
@@ -529,14 +529,12 @@ Resources:
         RestrictPublicBuckets: true
       VersioningConfiguration: {Status: Enabled}
       LifecycleConfiguration:
-        Rules:
-          - Id: VersionsToRestore
-            Status: Enabled
-            NoncurrentVersionExpiration: {NoncurrentDays: 14}
-            ExpiredObjectDeleteMarker: true
-          # These two change often, and are never restored.
-          - {Id: Index, Status: Enabled, Prefix: index/, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
-          - {Id: Ledger, Status: Enabled, Prefix: ledger/, NoncurrentVersionExpiration: {NoncurrentDays: 1}}
+        Rules: # Only the first two folders are ever restored. No current object expires.
+          - {Prefix: runs/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 14}, ExpiredObjectDeleteMarker: true}
+          - {Prefix: data/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 14}, ExpiredObjectDeleteMarker: true}
+          - {Prefix: index/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
+          - {Prefix: ledger/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
+          - {Prefix: waiting/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
 
   BucketPolicy:
     Type: AWS::S3::BucketPolicy

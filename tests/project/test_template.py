@@ -135,7 +135,7 @@ def test_only_the_worker_joins_a_vpc_and_only_if_it_is_given_one():
         "SecurityGroupIds": ["sg-1"],
     }
     assert evaluate(TEMPLATE, TEMPLATE["Conditions"][condition], given)
-    assert not evaluate(TEMPLATE, TEMPLATE["Conditions"][condition], {"ToolSubnets": ""})
+    assert not evaluate(TEMPLATE, TEMPLATE["Conditions"][condition], dict.fromkeys(given, ""))
     assert otherwise == {"Ref": "AWS::NoValue"}
 
 
@@ -284,11 +284,10 @@ def test_the_bucket_is_private_encrypted_and_kept():
     assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
     assert "BucketEncryption" in bucket
     assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
-    rules = {rule.get("Prefix"): rule for rule in bucket["LifecycleConfiguration"]["Rules"]}
-    days = {prefix: rule["NoncurrentVersionExpiration"] for prefix, rule in rules.items()}
-    assert days.pop(None) == {"NoncurrentDays": 14}
-    assert set(days) == {keys.INDEX, keys.LEDGER}
-    assert not any(name.startswith("Expiration") for rule in rules.values() for name in rule)
+    rules = bucket["LifecycleConfiguration"]["Rules"]
+    days = {rule["Prefix"]: rule["NoncurrentVersionExpiration"]["NoncurrentDays"] for rule in rules}
+    assert days == {keys.RUNS: 14, "data/": 14, keys.INDEX: 1, keys.LEDGER: 1, keys.WAITING: 1}
+    assert not any(name.startswith("Expiration") for rule in rules for name in rule)
     (statement,) = RESOURCES["BucketPolicy"]["Properties"]["PolicyDocument"]["Statement"]
     assert (statement["Effect"], statement["Action"]) == ("Deny", "s3:*")
     assert statement["Condition"] == {"Bool": {"aws:SecureTransport": "false"}}
