@@ -88,6 +88,12 @@ Parameters:
     AllowedPattern: ^(sg-[0-9a-f]+(,sg-[0-9a-f]+)*)?$
     ConstraintDescription: must be security group ids with commas and no spaces between them
     Description: The security groups that go with ToolSubnets.
+  RunRetentionDays:
+    Type: Number
+    Default: 0
+    MinValue: 0
+    MaxValue: 36500
+    Description: Days after its end until a run is deleted, with its audit trail. 0 keeps it for ever.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -314,6 +320,9 @@ Resources:
         RevokeStanding:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: DELETE, Path: "/standing/{id}"}
+        Erase: # None of the stack's policies allows it.
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /erasures}
         AuditRun:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: GET, Path: "/runs/{id}/audit"}
@@ -464,6 +473,7 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_RETENTION_DAYS: !Ref RunRetentionDays
       Policies:
         - !Ref EnginePolicy
         - !Ref DeleteRunsPolicy

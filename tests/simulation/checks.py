@@ -52,7 +52,9 @@ def _was_approved(tag, proposal, start, slack):
         yeses = [ballot for ballot in yeses if ballot.choice == "retry"]
     voters = {ballot.by for ballot in yeses if _saw_the_facts(ballot, start)}
     if from_finance:
-        seated = {*FINANCE, DIRECTOR} if start.at >= proposal.at + ESCALATES - slack else {*FINANCE}
+        is_short = needed > len({*FINANCE} - {proposal.conversation.requester})
+        is_escalated = is_short or start.at >= proposal.at + ESCALATES - slack
+        seated = {*FINANCE, DIRECTOR} if is_escalated else {*FINANCE}
         voters &= seated - {proposal.conversation.requester}
     require(len(voters) >= needed, "G1", f"{tag} needed {needed} and ran with {sorted(voters)}")
 

@@ -33,6 +33,7 @@ _SECTIONS = {
         "resume": ("runs:resume", "Carry on with a failed or interrupted run."),
         "restore": ("restore:restore", "Bring a damaged run back from a stack's versions."),
         "delete": ("runs:delete", "Remove a run and its history."),
+        "erase": ("erase:erase", "Remove a person's conversations, and keep who decided."),
     },
     "Decide": {
         "pending": ("look:pending", "List the calls that wait on a person."),

@@ -77,6 +77,7 @@ class AsyncClient:
     cancel = _awaited(Client.cancel)
     resume = _awaited(Client.resume)
     delete = _awaited(Client.delete)
+    erase = _awaited(Client.erase)
     events = _awaited(Client.events)
     request = _awaited(Client.request)
     close = _awaited(Client.close)

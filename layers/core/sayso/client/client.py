@@ -23,6 +23,8 @@ from sayso.schema import (
     AuditEntry,
     CallView,
     ClaimView,
+    Erasure,
+    ErasurePage,
     EventPage,
     ListedRun,
     RunEvent,
@@ -203,6 +205,17 @@ class Client(Connection):
 
     def delete(self, run_id: str) -> None:
         self.request("DELETE", run_path(run_id))
+
+    def erase(self, requester: str) -> Erasure:
+        """Remove a person's conversations and arguments for good. Check what was `skipped`."""
+        done, cursor = Erasure(erased=[], skipped=[]), None
+        while True:
+            body = {"requester": requester, "cursor": cursor}
+            page = ErasurePage.model_validate(self.request("POST", "/erasures", body))
+            done.erased.extend(page.erased)
+            done.skipped.extend(page.skipped)
+            if not (cursor := page.next):
+                return done
 
     def runs(
         self,

@@ -175,6 +175,27 @@ class RunDeleted(Frozen):
     type: Literal["run_deleted"] = "run_deleted"
 
 
+class EntryKept(Frozen):
+    """An entry of the audit trail, in the history that replaced an erased run's."""
+
+    type: Literal["entry_kept"] = "entry_kept"
+    event: str
+    call_id: str | None = None
+    tool: str | None = None
+    decision: Choice | None = None
+    by: str | None = None
+    channel: str | None = None
+    address: str | None = None
+
+
+class RunErased(Frozen):
+    """It ends that history. Only a deletion can follow."""
+
+    type: Literal["run_erased"] = "run_erased"
+    by: str
+    status: Literal["done", "failed", "cancelled"]
+
+
 class ParentTold(Frozen):
     """A sub-agent's run has reported its end to the call that started it."""
 
@@ -324,6 +345,8 @@ Event = (
     | RunResumed
     | RunRestored
     | RunDeleted
+    | EntryKept
+    | RunErased
     | ParentTold
     | CallProposed
     | CallRevised

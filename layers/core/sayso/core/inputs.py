@@ -52,5 +52,5 @@ def check_deletable(run: State) -> None:
     for call in run.turn:
         is_open = call.status == "running" or (call.may_have_run and not call.has_ended)
         if is_open and (call.is_in_a_function or not call.child_id):
-            problem = f"Call {call.id} is {call.status}. Deleting the run would lose its outcome."
+            problem = f"Call {call.id} is {call.status}. Removing the run would lose its outcome."
             raise Conflict("call_unsettled", problem)

@@ -16,6 +16,7 @@ from sayso.core.conversation.fit import Fit
 from sayso.core.identity import requester_names
 from sayso.core.lease import Lease
 from sayso.core.values import Failure, Message, Origin, Usage, fork, union
+from sayso.errors import Conflict
 
 Status = Literal["working", "waiting", "done", "failed", "cancelled"]
 Transition = Callable[["State"], object]
@@ -23,6 +24,8 @@ Transition = Callable[["State"], object]
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
 WORKER_DIED = "worker_died"
 OPENING_CHARS = 200
+
+_ERASED = Failure(code="erased", message="The run was erased.")
 
 
 @dataclass(kw_only=True)
@@ -63,6 +66,7 @@ class State(Checkpoint):
 
     ended: Literal["done", "failed", "cancelled"] | None = None
     deleted: bool = False
+    erased: bool = False
     answer: JsonValue = None
     error: Failure | None = None
     lease: Lease | None = None
@@ -167,11 +171,16 @@ class State(Checkpoint):
 
     def record(self, event: e.Event) -> None:
         """Add an event to the commit being made, and apply it at once."""
+        if self.erased and not isinstance(event, e.RunDeleted):
+            raise Conflict(_ERASED.code, f"{_ERASED.message} It cannot go on.")
         self._recorded.append(event)
         if isinstance(event, e.CallEvent):
             self._apply_to_call(event)
         elif isinstance(event, e.CallProposed):
             self._add_call(event.call)
+        elif isinstance(event, e.RunErased):
+            self.erased, self.ended = True, event.status
+            self.error = _ERASED if event.status == "failed" else None
         else:
             self._apply(event)
 

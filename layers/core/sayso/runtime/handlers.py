@@ -57,6 +57,7 @@ class Handlers:
             is_listed=self._is_listed,
             is_scripted=self._is_scripted,
             in_parallel=backend.in_parallel,
+            versions=backend.versions,
             deploy=deploy or (lambda: settings.deploy),
         )
         self.deployment = Deployment(settings, backend, self.engine)

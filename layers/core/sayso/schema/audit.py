@@ -13,6 +13,7 @@ AuditEvent = (
     | Literal["run_restored"]
     | Literal["proposed", "asked", "delivered", "undelivered", "reminded", "escalated", "decided"]
     | Literal["approved", "started", "deferred", "interrupted", "late_result", "unreadable"]
+    | Literal["run_erased"]
     | Outcome
 )
 

@@ -142,6 +142,12 @@ class ClaimCall(Frozen):
     """Makes the request safe to repeat. Every process that might run the call needs its own."""
 
 
+class Erase(Frozen):
+    requester: Name
+    cursor: str | None = None
+    """The `next` of the previous reply."""
+
+
 class ReportResult(Frozen):
     token: Annotated[str, StringConstraints(max_length=512)]
     result: JsonValue = None

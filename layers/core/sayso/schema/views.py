@@ -270,5 +270,22 @@ class ToolList(View):
     tools: list[ToolView]
 
 
+class SkippedRun(View):
+    run_id: str
+    code: str
+    message: str
+
+
+class Erasure(View):
+    erased: list[str]
+    """The ids of the runs."""
+
+    skipped: list[SkippedRun]
+
+
+class ErasurePage(Erasure):
+    next: str | None
+
+
 class ErrorView(View):
     error: FailureView

@@ -19,7 +19,7 @@ from sayso.storage import index, keys
 from sayso.storage.blobs import keys_under, listed_under, put_once
 from sayso.storage.heads import Run
 
-_LONGEST_INVOCATION = timedelta(minutes=16)
+LONGEST_INVOCATION = timedelta(minutes=16)
 _TIME_TO_RECHECK = timedelta(seconds=10)
 
 
@@ -69,31 +69,28 @@ def delete(engine: Engine, run_id: str) -> None:
     if parent := waiting_parent(engine, run.origin):
         problem = f"Run {parent.run.origin.id} waits for this one. Cancel it first, or delete that."
         raise Conflict("call_unsettled", problem)
-    _check_family_deletable(engine, run)
+    check_family_deletable(engine, run)
     _delete(engine, run)
 
 
 def delete_if_ended(engine: Engine, run_id: str, before: datetime) -> None:
     """Delete a run that has rested since then. A sub-agent's run goes only with its parent's."""
-    with suppress(NotFound, Conflict, Unreadable):
-        run = engine.runs.load(run_id)
-        state = run.state
-        if (
-            state.ended
-            and state.now < before
-            and not (state.turn or state.is_busy or run.origin.parent)
-        ):
 
-            def delete_unless_moved(current: State) -> None:
-                if current.seq == state.seq:
-                    inputs.delete(current)
+    def delete_if_old(run: State) -> None:
+        is_at_rest = run.ended and not (run.turn or run.is_busy)
+        if is_at_rest and run.seq == found.state.seq:
+            inputs.delete(run)
 
-            if (marked := engine.runs.accept(run, delete_unless_moved).run).state.deleted:
+    with suppress(NotFound, Unreadable):
+        found = engine.runs.load(run_id)
+        if found.state.now < before and not found.origin.parent:
+            marked = engine.runs.accept(found, delete_if_old).run
+            if marked.state.deleted:
                 purge(engine, marked)
 
 
 def purge(engine: Engine, run: Run) -> None:
-    engine.runs.arm(run.origin.id, engine.clock.now() + _LONGEST_INVOCATION)  # To sweep strays.
+    engine.runs.arm(run.origin.id, engine.clock.now() + LONGEST_INVOCATION)  # To sweep strays.
     try:
         for child in children(engine, run.origin):
             _delete(engine, child)
@@ -124,11 +121,11 @@ def _delete(engine: Engine, run: Run) -> None:
         purge(engine, marked)
 
 
-def _check_family_deletable(engine: Engine, run: Run) -> None:
+def check_family_deletable(engine: Engine, run: Run) -> None:
     inputs.check_deletable(run.state)
     for child in (engine.runs.find(call.child_id) for call in run.state.turn if call.child_id):
         if child:
-            _check_family_deletable(engine, child)
+            check_family_deletable(engine, child)
 
 
 def children(engine: Engine, origin: Origin) -> Iterator[Run]:
@@ -143,10 +140,10 @@ def sweep_strays(engine: Engine, run_id: str, absent_at: datetime) -> None:
     strays = [item for key in keys.folders(run_id) for item in listed_under(engine.store, key)]
     for stray in strays:
         # A younger object may belong to a run that is being started.
-        if stray.modified + _LONGEST_INVOCATION < absent_at:
+        if stray.modified + LONGEST_INVOCATION < absent_at:
             engine.store.delete(stray.key)
-    if any(stray.modified + _LONGEST_INVOCATION >= absent_at for stray in strays):
-        engine.runs.arm(run_id, absent_at + _LONGEST_INVOCATION)
+    if any(stray.modified + LONGEST_INVOCATION >= absent_at for stray in strays):
+        engine.runs.arm(run_id, absent_at + LONGEST_INVOCATION)
 
 
 def _first_sent_at(engine: Engine, run: Run, message_id: str) -> int:

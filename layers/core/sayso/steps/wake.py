@@ -10,6 +10,7 @@ from sayso.core import notices, timers
 from sayso.core.calls import checks
 from sayso.core.state import State
 from sayso.steps.engine import Engine
+from sayso.steps.erase import remove_remains
 from sayso.steps.indexing import index_if_missing
 from sayso.steps.manage import purge, sweep_strays
 from sayso.storage.heads import Run
@@ -24,6 +25,8 @@ def wake(engine: Engine, run_id: str) -> None:
     if found.state.deleted:
         purge(engine, found)
         return
+    if found.state.erased:
+        remove_remains(engine, found)
     found = index_if_missing(engine, found)
     run = engine.runs.commit(found, partial(_catch_up, engine)).run
     if due := timers.next_wake(run.state, now, engine.timing):

@@ -8,6 +8,7 @@ A hint is written before the commit that needs it, so no listing misses a run. T
 Nothing here does I/O. docs/storage.md has a table of the folders.
 """
 
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -21,6 +22,7 @@ from sayso.core.calls.state import CallState
 from sayso.core.identity import Identity, Voter, aliases
 from sayso.core.state import State
 from sayso.core.values import Origin, fingerprint
+from sayso.errors import bad_cursor
 from sayso.storage import keys
 
 RUNS, OPEN, WAITING, ACTIVE, ASKED = "runs", "open", "waiting", "active", "asked"
@@ -29,6 +31,7 @@ _DECIDED = "decided"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_MS = 16**12 - 1
+_POSITION = re.compile(r"[0-9a-f]{12}(/[\w.:-]{1,128}){3}", re.ASCII)
 _LISTED, _ANYONE = "listed", "anyone"
 _MOST_SEATS = 60  # A key holds at most 1,024 bytes.
 _SKETCH_BITS = 512
@@ -127,6 +130,23 @@ def remembered(known: Iterable[str], run: State, commit: e.Commit) -> tuple[str,
     today = [_hint(run.origin, folder, day(commit.at)).key for folder in (ACTIVE, ASKED)]
     kept = (key for key in known if key in today or not is_mark(key))
     return tuple(dict.fromkeys([*kept, *hints(run), *marks(run.origin, commit)]))
+
+
+def stale(known: Iterable[str], run: State) -> list[str]:
+    """An erased run's head also lists the marks of the run that it replaced."""
+    needed = set(hints(run))
+
+    def is_own_mark(key: str) -> bool:
+        return is_mark(key) and bool((mark := Hint.parse(key)) and mark.is_of(run.origin))
+
+    return [key for key in known if not (key in needed or is_own_mark(key))]
+
+
+def past(cursor: str | None) -> str:
+    """Where in a folder to go on from, after every hint at a cursor's position."""
+    if cursor and not _POSITION.fullmatch(cursor):
+        raise bad_cursor()
+    return f"{cursor}/~" if cursor else ""
 
 
 def is_mark(key: str) -> bool:

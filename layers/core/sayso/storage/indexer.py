@@ -86,9 +86,8 @@ class Indexer:
 
     def drop_stale(self, run: Run) -> Run:
         """The run's next write stores the shorter list."""
-        needed = set(index.hints(run.state))
-        stale = [key for key in run.head.hints if key not in needed and not index.is_mark(key)]
-        self.remove(stale)
+        stale = set(index.stale(run.head.hints, run.state))
+        self.remove(sorted(stale))
         kept = tuple(key for key in run.head.hints if key not in stale)
         return replace(run, head=run.head.model_copy(update={"hints": kept}))
 

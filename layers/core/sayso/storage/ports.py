@@ -61,6 +61,9 @@ class Versions(Protocol):
     def replaced(self, prefix: str) -> Iterable[str]:
         """The keys that have a version other than their current one."""
 
+    def forget(self, key: str) -> None:
+        """Remove all but the current version of an object."""
+
 
 class Bus(Protocol):
     """Notices may be lost, repeated or reordered. Any method may raise `Unavailable`."""

@@ -7,7 +7,6 @@ from functools import partial
 from itertools import chain, groupby, islice, pairwise
 from typing import Generic, TypeVar
 
-from sayso.errors import bad_cursor
 from sayso.schema import ID_PATTERN
 from sayso.steps.engine import Engine
 from sayso.storage import keys
@@ -24,7 +23,6 @@ _MOST_LOADS = 150
 _MOST_HINTS = 3 * MOST_LISTED
 _FEWEST_LOADS = 32
 _ID = ID_PATTERN.strip("^$")
-_POSITION = re.compile(rf"[0-9a-f]{{12}}/{_ID}/[^/]+/[^/]+")
 _HEAD_NAME = re.compile(rf"{_ID}\.json")
 
 
@@ -82,13 +80,6 @@ def scan(engine: Engine, cursor: str | None, is_match: Callable[[Run], bool]) ->
     loaded = filter(None, engine.in_parallel(partial(readable, engine), ids))
     last = listed[PAGE - 1].key.removeprefix(keys.RUNS) if len(listed) > PAGE else None
     return Page(list(filter(is_match, loaded)), last)
-
-
-def past(cursor: str | None) -> str:
-    """Past every hint at the cursor's position."""
-    if cursor and not _POSITION.fullmatch(cursor):
-        raise bad_cursor()
-    return f"{cursor}/~" if cursor else ""
 
 
 def is_scanning(cursor: str) -> bool:

@@ -22,10 +22,10 @@ from sayso.steps.engine import Engine
 from sayso.storage import index, keys
 from sayso.storage.blobs import keys_under
 from sayso.storage.heads import Run
-from sayso.storage.index import Hint
+from sayso.storage.index import Hint, past
 from sayso.storage.indexer import MOST_LISTED
 from sayso.views.audit import Period
-from sayso.views.paging import Page, collect, is_scanning, past, scan
+from sayso.views.paging import Page, collect, is_scanning, scan
 from sayso.views.runs import readable, status_of
 
 _FIRST_LISTING = 200

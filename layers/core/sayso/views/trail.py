@@ -85,6 +85,10 @@ def _of_run(run: State, event: e.Event) -> Iterator[Fact]:
             yield _by_caller("run_resumed", event.by)
         case e.RunRestored():
             yield _by_caller("run_restored", event.by)
+        case e.EntryKept():
+            yield Fact(**event.model_dump(exclude={"type"}))
+        case e.RunErased():
+            yield _by_caller("run_erased", event.by)
         case e.RunDone():
             yield Fact("run_done")
         case e.RunFailed():

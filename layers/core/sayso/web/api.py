@@ -1,6 +1,7 @@
 """The routes of the `api` function: all that an app does, short of deciding."""
 
 import re
+from functools import partial
 
 from sayso.core.validation import refuse_unseen_rounding
 from sayso.errors import no_such_run
@@ -13,6 +14,8 @@ from sayso.schema import (
     CallView,
     ClaimCall,
     ClaimView,
+    Erase,
+    ErasurePage,
     EventPage,
     MessagePage,
     ProposeCall,
@@ -193,6 +196,20 @@ def list_standing(request: Request, query: PageQuery) -> StandingPage:
 @ROUTES.signed("DELETE", "/standing/{id}", "Revoke a standing approval", statuses={204: "Revoked."})
 def revoke_standing(request: Request) -> None:
     standing.revoke(request.deployment.engine, request.params["id"], request.caller)
+
+
+@ROUTES.signed(
+    "POST",
+    "/erasures",
+    "Erase some of a requester's runs, and keep who decided what and when",
+    errors=[409],
+)
+def erase_runs(request: Request, body: Erase) -> ErasurePage:
+    from sayso.steps.erase import erase_requester
+    from sayso.views.erasure import kept_trail
+
+    engine = request.deployment.engine
+    return erase_requester(engine, body, request.caller, partial(kept_trail, engine))
 
 
 def run_id(request: Request) -> str:

@@ -86,6 +86,9 @@ class S3Store:
             versions = (item for page in pages for item in page.get("Versions", ()))
             return {item["Key"] for item in versions if not item["IsLatest"]}
 
+    def forget(self, key: str) -> None:
+        self._remove([item for item in self._history(key) if not item["IsLatest"]])
+
     def _history(self, key: str) -> Sequence[_Version]:
         """An object's versions and delete markers. S3 lists them before any longer key's."""
         paginator = self._clients["s3"].get_paginator("list_object_versions")
