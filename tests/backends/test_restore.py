@@ -177,3 +177,13 @@ def test_a_deleted_run_whose_versions_were_left_behind_stays_deleted(tmp_path):
     boto3.client("s3").delete_object(Bucket="sayso", Key=HEAD)
     with pytest.raises(NotFound):
         shop.restore()
+
+
+def test_an_erased_run_leaves_no_version_to_restore(tmp_path):
+    shop = Shop(tmp_path, call("note", text="Elm Street " * 500), call("pay", cents=900))
+    shop.approve_all()
+    assert shop.app.erase("app").erased == ["r"]
+    s3 = boto3.client("s3")
+    for each in s3.list_object_versions(Bucket="sayso")["Versions"]:
+        stored = s3.get_object(Bucket="sayso", Key=each["Key"], VersionId=each["VersionId"])
+        assert b"Elm Street" not in stored["Body"].read()

@@ -153,7 +153,7 @@ def test_a_run_with_a_running_or_unknown_call_is_skipped_unchanged_and_named(w, 
     result = sayso("erase", "--requester", KIM, "--yes")
     assert (result.exit_code, "Run crash was not erased" in result.stderr) == (1, True)
     assert json.loads(sayso("erase", "--requester", "x", "--yes", "--json").stdout)["erased"] == []
-    assert sayso("show", "ship").exit_code == 0
+    assert "ship: approve by local" in sayso("show", "ship").stdout
 
 
 def test_an_erasure_that_dies_is_finished_and_a_straggler_s_object_removed(w):

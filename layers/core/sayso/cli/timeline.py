@@ -16,7 +16,7 @@ _SPEAKERS = {"user": ("user", "bold"), "assistant": ("agent", "bold green")}
 _TROUBLE = ("interrupted", "undelivered", "late_result")
 
 
-def print_timeline(run: RunView, messages: list[Message], trail: Iterable[AuditEntry]) -> None:
+def print_timeline(run: RunView, messages: list[Message], trail: list[AuditEntry]) -> None:
     field("run", f"{run.id} of {run.agent}, for {run.requester}")
     if run.parent_run_id:
         field("parent", f"It works for run {run.parent_run_id}, as a sub-agent.")
@@ -24,6 +24,9 @@ def print_timeline(run: RunView, messages: list[Message], trail: Iterable[AuditE
     models = ", ".join(dict.fromkeys(m["model"] for m in messages if m.get("model")))
     field("usage", f"{run.usage.total_tokens:,} tokens" + (f" of {models}" if models else ""))
     say()
+    if trail and trail[-1].event == "run_erased":
+        _print_erased(trail)
+        return
     stories = _stories(trail, calls=sum(len(m.get("tool_calls") or ()) for m in messages))
     told: set[str] = set()
     for message in messages:
@@ -42,6 +45,15 @@ def print_timeline(run: RunView, messages: list[Message], trail: Iterable[AuditE
             _print_story(run, story)
     for story in stories:  # An outside call has no message.
         _print_story(run, story)
+
+
+def _print_erased(trail: list[AuditEntry]) -> None:
+    for entry in trail:
+        if entry.event == "decided":
+            field(
+                "decided", f"{entry.tool}: {entry.decision} by {entry.by} at {local_time(entry.at)}"
+            )
+    field("erased", f"by {trail[-1].by} at {local_time(trail[-1].at)}")
 
 
 def _stories(trail: Iterable[AuditEntry], calls: int) -> Iterator[list[AuditEntry]]:
