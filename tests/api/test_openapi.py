@@ -54,7 +54,8 @@ def test_the_running_api_keeps_to_the_file(described, server, client, route):
                 case.path_parameters["id"] = run.id
             if isinstance(case.body, dict):
                 case.body |= {name: real[name] for name in real.keys() & case.body.keys()}
-        wanted = _CHECKS if aims_at_the_run else _CHECKS + refusal
+        is_signed = "Authorization" in (case.headers or {})  # That is API Gateway's to refuse.
+        wanted = _CHECKS + refusal if is_signed and not aims_at_the_run else _CHECKS
         case.call_and_validate(base_url=server.url, checks=wanted, timeout=60)
 
     holds()
