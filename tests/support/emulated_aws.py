@@ -49,6 +49,6 @@ def move_to_s3(stack):
     for item in engine.store.list("", "", 10_000):
         store.put(item.key, engine.store.get(item.key).body, None)
         engine.store.delete(item.key)
-    engine.store = store
+    engine.store = engine.versions = store
     vars(engine).pop("runs", None)  # It is made once, with the store of that time.
     return store
