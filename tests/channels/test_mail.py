@@ -1,8 +1,15 @@
+import re
+from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
+from sayso.backends.aws.backend import aws_backend
+from sayso.channels.email.channel import Email
+from sayso.deployment.settings import Settings
 from sayso.script import call
+from sayso.storage import keys
 from tests.support.approvers import ANN, FINANCE, Page, Shop, link_in, mails, part
 
 REFUND = call("refund", order_id="A-1", cents=12_000)
@@ -86,3 +93,106 @@ def test_a_wrong_setting_is_a_failed_delivery(world, setting, cause):
     (delivery,) = w.call["deliveries"]
     assert delivery["status"] == "failed"
     assert cause in delivery["error"]
+
+
+def refunds(count, order="A"):
+    return [call("refund", order_id=order, cents=n + 1) for n in range(count)]
+
+
+def links(mail, kind="plain"):
+    return re.findall(r"/review/[\w.-]+", part(mail, kind))
+
+
+def test_a_turn_is_one_mail_in_which_each_call_has_its_own_link(world):
+    w = world((shop := Shop(independent=True)).agent, refunds(20), environ=ANN)
+    w.start()
+    (mail,) = mails(w)
+    assert mail["Subject"] == "Approval needed: 20 calls, starting with Run refund"
+    assert links(mail) == links(mail, "html")
+    assert len(set(links(mail))) == 20
+    Page(w, links(mail)[6]).press("Approve")
+    assert (shop.refunds, mails(w)) == ([("A", 7)], [])
+
+
+def with_previews(world, count):
+    """A turn whose calls all wait for their previews, and the notices that would compute them."""
+    w = world(Shop(preview=lambda cents: f"Pay {cents}").agent, refunds(count), environ=ANN)
+    w.http("POST", "/runs", {"agent": "shop", "message": "Go."})
+    w.deliver(w.undelivered.popleft())
+    checks = list(w.undelivered)
+    w.undelivered.clear()
+    return w, checks
+
+
+def test_previews_that_end_at_different_times_still_give_one_mail(world):
+    w, checks = with_previews(world, 3)
+    for check in checks:
+        w.clock.sleep(timedelta(seconds=2))
+        w.deliver(check)
+        w.settle()
+    assert [len(links(mail)) for mail in mails(w)] == [3]
+
+
+def test_a_slow_preview_does_not_hold_up_the_rest_of_its_turn_for_long(world):
+    w, checks = with_previews(world, 2)
+    w.deliver(checks[0])
+    (asked,) = w.undelivered
+    w.clock.sleep(timedelta(seconds=10))
+    w.deliver(asked)
+    assert [mail["Subject"] for mail in mails(w)] == ["Approval needed: Pay 1"]
+
+
+def test_the_longest_turn_fits_in_one_mail_through_sns(world):
+    shop = Shop(preview=lambda order_id: order_id)
+    w = world(shop.agent, refunds(128, order="🐈" * 1500), environ=ANN)
+    w.start()
+    (mail,) = mails(w)
+    assert len(set(links(mail))) == len(set(links(mail, "html"))) == 128
+    assert len(part(mail).encode()) < 2**18
+
+
+def paced(w, per_second):
+    """Give the stack's mail a rate, and return the times at which mails go out."""
+    times, deployment = [], w.handlers.deployment
+    mailer = SimpleNamespace(send=lambda mail: times.append(w.clock.now()))
+    backend = replace(deployment.backend, mails_per_second=per_second, mailer=lambda: mailer)
+    w.handlers.engine.channels = lambda: [Email(replace(deployment, backend=backend))]
+    return times
+
+
+def test_the_mails_of_many_runs_keep_under_the_rate(world):
+    w = world(Shop().agent, *[REFUND] * 15, environ=ANN)
+    times = paced(w, per_second=4)
+    for _ in range(15):
+        w.start()
+    assert len(times) == 15
+    assert all(b - a >= timedelta(seconds=1) for a, b in zip(times, times[4:], strict=False))
+
+
+def test_a_mail_that_has_to_wait_uses_no_try_and_is_no_failure(world):
+    everyone = ",".join(f"p{n}@example.com" for n in range(400))
+    w = world(Shop().agent, REFUND, environ={"SAYSO_APPROVER_EMAILS": everyone})
+    times = paced(w, per_second=1)
+    w.start()
+    assert 0 < len(times) < 400 / 12  # So it takes more rounds than a failing mail has tries.
+    (waiting,) = w.handlers.engine.runs.load(w.run_id).state.turn
+    assert waiting.failed_notifications == 0
+    w.skip(timedelta(hours=1))
+    assert len(times) == 400
+    assert {(d["status"], d["error"]) for d in w.call["deliveries"]} == {("sent", None)}
+    assert "undelivered" not in str(w.http("GET", f"/runs/{w.run_id}/audit").json)
+
+
+def test_a_damaged_record_of_the_rate_stops_no_mail(world):
+    w = world(Shop().agent, REFUND, environ=ANN)
+    times = paced(w, per_second=4)
+    w.backend.store.put(keys.MAIL_RATE, b"{", None)
+    w.start()
+    assert len(times) == 1
+
+
+@pytest.mark.parametrize(("sender", "rate"), [("", 4), ("sayso@example.com", None)])
+def test_only_mail_through_sns_has_a_rate(sender, rate):
+    names = ("TOPIC_ARN", "SCHEDULE_GROUP", "WAKE_QUEUE_ARN", "SCHEDULER_ROLE_ARN", "BUCKET")
+    environ = {f"SAYSO_{name}": "x" for name in names} | {"SAYSO_SENDER_EMAIL": sender}
+    assert aws_backend(Settings.of(environ), environ).mails_per_second == rate

@@ -17,15 +17,9 @@ from sayso.errors import Unavailable
 from sayso.script import call
 from sayso.steps.ports import DeliveryError
 from tests.support.approvers import ANN, FINANCE, Page, Shop, link_in, mailed_link, mails, part
-from tests.support.slack_server import CHANNEL, Refusal, SlackServer, press, signed, submit
+from tests.support.slack_server import CHANNEL, Refusal, event_for, press, send, signed, submit
 
 REFUND = call("refund", order_id="A-1", cents=12_000)
-
-
-@pytest.fixture
-def slack():
-    with SlackServer() as server:
-        yield server
 
 
 @pytest.fixture
@@ -38,18 +32,6 @@ def asked(world, slack):
         return w
 
     return asked
-
-
-def event_for(w, payload, **signing):
-    headers, body = signed(payload, **{"now": w.clock.now(), **signing})
-    return http_event("POST", "/slack", headers | {"Host": "api.example.com"}, body, None)
-
-
-def send(w, payload):
-    response = w.handlers.approve(event_for(w, payload))
-    assert response["statusCode"] == 200, response
-    w.settle()
-    return response["body"]
 
 
 @pytest.mark.parametrize("is_base64", [True, False])
@@ -140,7 +122,7 @@ def test_a_dialog_that_comes_too_late_says_who_decided(asked, slack):
     w.decide(w.call, by="operator")
     reply = json.loads(send(w, submit(slack.dialogs[0], None, "U0ANN")))
     assert reply["response_action"] == "update"
-    assert "approve, by operator" in reply["view"]["blocks"][0]["text"]["text"]
+    assert "too late. operator approved" in reply["view"]["blocks"][0]["text"]["text"]
 
 
 def test_review_gives_a_private_link_on_the_requests_own_host(asked, slack):
@@ -334,7 +316,8 @@ def test_a_channel_that_hangs_starves_no_other(world):
     w = world(Shop().agent, [call("refund", order_id="A", cents=n) for n in range(10)], environ=ANN)
     w.handlers.engine.channels = lambda: [c(w.handlers.deployment) for c in (Hanging, Email)]
     w.start()
-    assert len(mails(w)) == 10
+    (mail,) = mails(w)
+    assert part(mail).count("/review/") == 10
 
 
 def test_a_slack_secret_that_cannot_be_fetched_holds_up_no_mail(world, slack):
@@ -459,6 +442,6 @@ def test_whoever_was_asked_before_an_edit_hears_what_happened(asked, slack, butt
     late_press, late_link = press(slack.messages[0], button, "U0ANN"), mailed_link(w, "ann")
     Page(w, mailed_link(w, "cfo") + "?view=edit").edit({"cents": "90000"})
     send(w, late_press)
-    assert re.search("changed|was edit, by cfo", slack.whispers[0].words)
+    assert re.search("changed|too late. cfo approved with changes", slack.whispers[0].words)
     assert "This request has moved on" in Page(w, late_link).text
     assert [decision["decision"] for decision in w.call["decisions"]] == ["edit"]

@@ -12,6 +12,8 @@ from slack_sdk.signature import SignatureVerifier
 from werkzeug import Request, Response
 from werkzeug.serving import WSGIRequestHandler, make_server
 
+from sayso.dev.gateway import http_event
+
 TOKEN, SIGNING_SECRET, CHANNEL = "xoxb-dummy", "dummy-signing-secret", "C0APPROVALS"
 
 _MOST_BLOCKS = 50
@@ -173,3 +175,16 @@ def signed(payload, now, secret=SIGNING_SECRET):
     timestamp = str(int(now.timestamp()))
     signature = SignatureVerifier(secret).generate_signature(timestamp=timestamp, body=body)
     return {"X-Slack-Request-Timestamp": timestamp, "X-Slack-Signature": signature}, body.encode()
+
+
+def event_for(w, payload, **signing):
+    headers, body = signed(payload, **{"now": w.clock.now(), **signing})
+    return http_event("POST", "/slack", headers | {"Host": "api.example.com"}, body, None)
+
+
+def send(w, payload):
+    """Deliver an interaction to a stack, and return the reply's body."""
+    response = w.handlers.approve(event_for(w, payload))
+    assert response["statusCode"] == 200, response
+    w.settle()
+    return response["body"]

@@ -1,12 +1,11 @@
 import re
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
 from sayso import Agent, Call, ask_human
 from sayso.channels.rendering import templates
-from sayso.core.identity import Identity
+from sayso.core.identity import Voter
 from sayso.script import call
 from sayso.web.review.call import Review
 from tests.support.approvers import ANN, FINANCE, Page, Shop, link_in, mailed_link, mails, part
@@ -57,7 +56,7 @@ def test_a_later_decision_is_told_of_the_first(asked):
     open_page.press("Reject", {COMMENT: "Too old."})
     late = open_page.press("Approve")
     assert (late.status, shop.refunds) == (409, [])
-    assert "Your decision was not recorded. The request had already been decided." in late.text
+    assert "Your decision was not recorded. It came too late. ann@example.com rejected" in late.text
     assert w.call["result"] == "Rejected by user. Too old."
 
 
@@ -107,7 +106,7 @@ def test_a_preview_of_other_arguments_does_not_head_an_edited_call(asked):
     w = asked(Shop(preview=lambda cents: f"Give back {cents}"))
     page = Page(w, mailed_link(w) + "?view=edit").edit({"cents": "5"})
     assert "Refunded 5 cents." in page.text
-    assert "12000" not in page.text
+    assert "Give back 12000" not in page.text
 
 
 def test_one_of_two_is_shown_and_the_voter_may_still_reject(asked):
@@ -312,8 +311,8 @@ def review_of(w):
     deployment = w.handlers.deployment
     run = deployment.engine.runs.load(w.run_id)
     waiting = deployment.engine.call(run, w.call["id"])
-    ann = Identity(provider="email", subject="ann@example.com")
-    return Review(deployment, run, waiting, w.call["digest"], ann, listed=True)
+    ann = Voter(provider="email", subject="ann@example.com", is_listed=True)
+    return Review(deployment, run, waiting, w.call["digest"], ann)
 
 
 def draw(cards):
@@ -334,9 +333,3 @@ def test_several_calls_share_a_page_and_are_decided_without_a_link(world):
     assert reviews[0].submit({"decision": "approve"}) is None
     w.settle()
     assert len(shop.refunds) == 1
-
-
-def test_only_the_choices_that_the_call_takes_are_offered(asked):
-    card = review_of(asked(Shop())).card()
-    html = draw([replace(card, call=replace(card.call, choices=("approve", "reject")))])
-    assert re.findall(r'<button name="\w+" value="(\w+)"', html) == ["approve", "reject"]

@@ -64,6 +64,10 @@ class Shown:
         return visible_json(self.text) if self.kind == "text" else self.text
 
     @property
+    def one_line(self) -> str:
+        return self.quoted if self.kind == "text" else _cell(self)
+
+    @property
     def needs_block(self) -> bool:
         """In plain text: whether one quoted line would need escapes, or be hard to read."""
         has_escapes = self.kind == "text" and self.quoted[1:-1] != self.text

@@ -38,7 +38,7 @@ def review_path(
     place: str | None = None,
     lifetime: timedelta = LIFETIME,
 ) -> str:
-    """A link to the call's current asking, for one recipient."""
+    """A link to the call's current request, for one recipient."""
     assert call.request
     until = int((deployment.backend.clock.now() + lifetime).timestamp())
     subject = [run.origin.id, run.origin.incarnation, call.id, call.request.digest]

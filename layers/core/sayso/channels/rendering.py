@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from markupsafe import Markup, escape
 
 from sayso.channels.layout import lay_out, split_preview
-from sayso.channels.summary import when
+from sayso.channels.phrases import when
 from sayso.core.text import as_escape, visible
 
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}

@@ -1,30 +1,38 @@
 """What an approver is told about a call: one wording for the page, mail and Slack."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from sayso.channels.audience import provider
-from sayso.core import events as e
-from sayso.core.calls import decisions
+from sayso.channels import circumstances
+from sayso.channels.circumstances import REASONS, Quote
+from sayso.channels.phrases import listed, period
+from sayso.channels.verdicts import Verdict, gates, verdicts
+from sayso.core.calls import decisions, order
 from sayso.core.calls.policy import Choice
 from sayso.core.calls.state import ApprovalRequest, CallState
-from sayso.core.identity import Identity
+from sayso.core.identity import Voter
 from sayso.core.masking import mask
 from sayso.core.state import State
-from sayso.core.text import shorten
+from sayso.core.text import shorten, visible_json
 from sayso.core.values import Json
 
 Tone = Literal["waiting", "good", "bad", "plain"]
 
 _LONGEST_QUESTION = 2000
+_ASKED_ANEW = "Those who can decide it are asked in a newer message."
+_HOUR = timedelta(hours=1)
+_OPEN = ("pending", "question", "unknown")
 
 _STANDINGS: dict[str, tuple[str, Tone]] = {
     "pending": ("Approval needed", "waiting"),
     "question": ("Answer needed", "waiting"),
     "unknown": ("Outcome unknown", "bad"),
     "approved": ("Approved, about to run", "good"),
+    "queued": ("Approved, waits for an earlier call", "good"),
+    "unclaimed": ("Approved, waits to be claimed", "good"),
     "running": ("Approved, running", "good"),
+    "detached": ("Approved and started, no result yet", "good"),
     "succeeded": ("Approved and done", "good"),
     "failed": ("Failed", "bad"),
     "rejected": ("Rejected", "bad"),
@@ -33,33 +41,29 @@ _STANDINGS: dict[str, tuple[str, Tone]] = {
     "cancelled": ("Cancelled", "plain"),
     "replaced": ("Replaced by a newer request", "plain"),
 }
-_REASONS: dict[e.Reason, str] = {
-    "edited": "An approver changed the arguments, so earlier approvals no longer count.",
-    "rules_changed": "The rules for this call changed while it waited.",
-    "preview_changed": "The facts changed after it was approved, so it has not run.",
-    "unknown": "The tool was interrupted, and it may or may not have taken effect.",
-}
-_VERBS: dict[Choice, str] = {
-    "approve": "approved",
-    "reject": "rejected",
-    "edit": "approved with changes",
-    "respond": "answered",
-    "retry": "asked for a retry",
-}
-_FINDINGS: dict[Choice, str] = {
-    "respond": "confirmed that it happened,",
-    "reject": "confirmed that it did not happen,",
+_AFTER_AN_INTERRUPTION: dict[str, tuple[str, Tone]] = {
+    "replaced": _STANDINGS["unknown"],
+    "answered": ("It happened", "good"),
+    "rejected": ("It did not happen", "plain"),
 }
 
 
-class Verdict(NamedTuple):
-    """One person's decision."""
+class StandingOffer(NamedTuple):
+    """A yes that also covers later calls."""
 
-    actor: Identity
-    who: str
-    did: str
-    at: datetime
-    comment: str | None
+    labels: dict[str, str]
+    """Of the buttons, by their values, which `choice_of` reads."""
+
+    terms: str
+    invitation: str
+    """For a message that has a link and no buttons."""
+
+
+class Notice(NamedTuple):
+    """Stands in the place of a call, and gives away nothing of its content."""
+
+    title: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ class Summary:
     """Secrets are masked here. Making the text safe to show is left to each medium."""
 
     status: str
-    """The call's, or `replaced` if this is an earlier request, or `question` for `ask_human`."""
+    """A key of `_STANDINGS`: the call's own status, or a finer one."""
 
     standing: str
     tone: Tone
@@ -78,31 +82,58 @@ class Summary:
     agent: str
     requester: str
     notes: list[str]
+    """Why it is asked about, or why it ended as it did."""
+
+    gates: list[str]
+    totals: list[str]
+    turn: list[str]
+    quotes: list[Quote]
     progress: str | None
     deadline: datetime | None
     is_reminder: bool
     choices: tuple[Choice, ...]
+    offer: StandingOffer | None
     verdicts: list[Verdict]
+
+    @property
+    def is_open(self) -> bool:
+        return self.status in _OPEN
 
     @property
     def is_only_a_question(self) -> bool:
         """Whether the headline already shows all the arguments."""
         return self.tool == "ask_human" and self.arguments == {"question": self.headline}
 
+    @property
+    def sections(self) -> dict[str, list[str]]:
+        """Facts to weigh, by heading."""
+        sections = {"Approvals": self.gates, "Limits": self.totals, "Order": self.turn}
+        return {heading: lines for heading, lines in sections.items() if lines}
 
-def summarize(run: State, call: CallState, now: datetime, digest: str | None = None) -> Summary:
-    """The call as it is now or, if `digest` is an earlier request's, as it was shown then."""
-    request = request_with(call, digest)
-    status = _status(call, request, now)
-    is_open = status in ("pending", "question", "unknown")
+
+def summarize(
+    run: State,
+    call: CallState,
+    now: datetime,
+    digest: str | None = None,
+    voter: Voter | None = None,
+) -> Summary:
+    """The call for someone who was sent the request `digest`, with the choices of `voter`.
+
+    While a newer request waits, this is the call as they were shown it, with no choices.
+    """
+    request = request_with(call, None if is_decided(call) else digest)
+    status = _status(run, call, request, now)
+    is_open = status in _OPEN
     arguments = request.arguments if status == "replaced" else call.arguments
-    shown = arguments.shown
     # A preview describes the arguments that it was computed for, and not an edit of them.
     preview = request.preview if arguments == request.arguments else None
-    question = str(shown.get("question", "")) if request.policy.runner == "person" else None
-    headline = preview or shorten(question or "", _LONGEST_QUESTION)
+    question = arguments.shown.get("question", "") if request.policy.runner == "person" else ""
+    headline = preview or shorten(str(question), _LONGEST_QUESTION)
     given, needed = call.approvals.progress
-    standing, tone = _STANDINGS[status]
+    standing, tone = _standing(call, status)
+    choices = decisions.choices(call, now, voter) if is_open else ()
+    parent = run.origin.parent
     return Summary(
         status=status,
         standing=standing,
@@ -110,73 +141,130 @@ def summarize(run: State, call: CallState, now: datetime, digest: str | None = N
         headline=headline.strip() or f"Run {call.tool}",
         tool=call.tool,
         description=request.policy.description or "",
-        arguments=shown,
-        agent=run.origin.agent,
+        arguments=arguments.shown,
+        agent=run.origin.agent + (f", a sub-agent of {parent.agent}" if parent else ""),
         requester=run.origin.requester,
-        notes=_notes(run, call, request, status),
+        notes=list(circumstances.why_asked(run, call)) if is_open else _notes(run, call, status),
+        gates=gates(call) if call.status == "pending" and status != "expired" else [],
+        totals=circumstances.totals(call) if status == "pending" else [],
+        turn=circumstances.place_in_turn(run, call) if is_open or status == "queued" else [],
+        quotes=circumstances.quotes(run, call, is_waiting=is_open),
         progress=f"{given} of {needed}" if is_open and needed > 1 else None,
         deadline=request.expires_at if is_open else None,
         is_reminder=is_open and bool(request.reminded),
-        choices=decisions.choices(call, now) if is_open else (),
-        verdicts=_verdicts(run, call.requests[: call.requests.index(request) + 1]),
+        choices=choices,
+        offer=_offer(call, voter) if "approve" in choices else None,
+        verdicts=verdicts(call, call.requests[: call.requests.index(request) + 1], run.secrets),
     )
+
+
+def withheld(run: State, call: CallState, now: datetime, voter: Voter) -> Notice | None:
+    """What to show in place of the call, to someone who was asked and may no longer see it.
+
+    All of them learn how it ended. Only those from whom an edit took it see what ran.
+    """
+    if call.approvals.informs(voter):
+        return None
+    if call.status == "proposed":
+        return Notice("This request is being checked", "It has changed, and has not run.")
+    if not is_decided(call):
+        return Notice("This request has moved on", decisions.MOVED_ON)
+    for request in reversed(call.requests):
+        if call.approvals_at(request).informs(voter):
+            return None
+        if request.reason != "edited":
+            break
+    summary = summarize(run, call, now)
+    return Notice(summary.standing, f"You are no longer one of its approvers. {_deciders(summary)}")
+
+
+def too_late(summary: Summary) -> str:
+    """Why a decision was refused, once the call has moved on without it."""
+    if summary.status == "replaced":
+        return " ".join(["The request changed first.", *summary.notes])
+    return " ".join(filter(None, ["It came too late.", _deciders(summary), f"{summary.standing}."]))
+
+
+def choice_of(button: str) -> dict[str, object]:
+    """The part of a decision that a button's value stands for: `reject`, or `approve for 3600`."""
+    choice, _, seconds = button.partition(" for ")
+    if seconds.isdecimal():
+        return {"decision": choice, "standing_for": float(seconds)}
+    return {"decision": button}
+
+
+def is_decided(call: CallState) -> bool:
+    return not (call.awaits_person or call.status == "proposed")
 
 
 def request_with(call: CallState, digest: str | None) -> ApprovalRequest:
     return next(request for request in reversed(call.requests) if digest in (None, request.digest))
 
 
-def name_of(actor: Identity, name: str | None) -> str:
-    return name or provider(actor.provider).label.format(actor.subject)
-
-
-def when(time: datetime) -> str:
-    return f"{time.day} {time:%b %Y, %H:%M} UTC"
-
-
-def _status(call: CallState, request: ApprovalRequest, now: datetime) -> str:
-    if request is not call.request or call.status == "proposed":
-        return "replaced"
+def _status(run: State, call: CallState, request: ApprovalRequest, now: datetime) -> str:
     if call.is_overdue(now):
         return "expired"
-    return (
-        "question" if call.status == "pending" and call.policy.runner == "person" else call.status
-    )
+    if request is not call.request or call.status == "proposed":
+        return "replaced"
+    match call.status, call.policy.runner:
+        case "pending", "person":
+            return "question"
+        case "approved", _ if call.id in order.blocked(run.turn):
+            return "queued"
+        case "approved", "outside":
+            return "unclaimed"
+        case "running", _ if not call.is_in_a_function:
+            return "detached"
+    return call.status
 
 
-def _notes(run: State, call: CallState, request: ApprovalRequest, status: str) -> list[str]:
-    match status:
-        case "replaced":
-            occasion = call.held_for if request is call.request else call.requests[-1].reason
-            return [_REASONS[occasion]] if occasion in _REASONS else []
-        case "expired":
-            return ["Nobody approved it in time, so it did not run."]
-        case "cancelled":
-            return ["The run was cancelled, so it did not run."]
-        case "unknown":
-            cause = [mask(call.error.message, run.secrets)] if call.error else []
-            return [_REASONS["unknown"], *cause]
-        case "pending" | "question":
-            notes = [_REASONS[request.reason]] if request.reason in _REASONS else []
-            if call.escalations:
-                notes.append("It was not decided in time, so more approvers are being asked.")
-            return notes
+def _standing(call: CallState, status: str) -> tuple[str, Tone]:
+    return (_STANDINGS | _AFTER_AN_INTERRUPTION if call.may_have_run else _STANDINGS)[status]
+
+
+def _notes(run: State, call: CallState, status: str) -> list[str]:
+    """For a request that no longer waits."""
+    approvals = call.approvals
+    if status == "replaced":
+        has_not_run = [] if call.may_have_run else ["It has not run."]
+        return [*filter(None, [REASONS.get(call.held_for)]), *has_not_run, _ASKED_ANEW]
+    if status == "expired" and not (call.passed_unasked or approvals.is_met):
+        given, needed = approvals.progress
+        who = f"{given} of {needed} approved" if given else "Nobody approved it"
+        return [f"{who} in time, so it did not run."]
+    if status == "unclaimed":
+        return ["Sayso does not run this tool. It runs when the caller that asked claims it."]
+    is_stopped = status in ("expired", "cancelled") or (call.error and not call.attempts)
+    if call.result and is_stopped:
+        return [mask(call.result.text, run.secrets)]
+    asked_for_more = any(vote.decision.standing_for for vote in call.votes)
+    if asked_for_more and approvals.is_met and not approvals.grants_given(call.id):
+        return ["Later calls are still asked about, since too few said yes to those."]
     return []
 
 
-def _verdicts(run: State, requests: list[ApprovalRequest]) -> list[Verdict]:
-    return [
-        Verdict(
-            actor=decision.by,
-            who=name_of(decision.by, decision.name),
-            did=f"{_verb(request, decision.choice)} {provider(decision.by.provider).route}",
-            at=at,
-            comment=mask(decision.reason, run.secrets),
-        )
-        for request in requests
-        for _, at, decision in request.decisions
+def _offer(call: CallState, voter: Voter | None) -> StandingOffer | None:
+    longest = decisions.longest_standing(call, voter)
+    if longest is None:
+        return None
+    approvals, lengths = call.approvals, (min(_HOUR, longest), longest)
+    rules = [rule for rule in approvals.rules if voter is None or approvals.seat(rule, voter)]
+    covered = [
+        f"up to {offer.times} later calls"
+        + (f" for {visible_json(offer.scope)}" if offer.scope else "")
+        + (f", if {rule.quorum} approvers give it" if rule.quorum > 1 else "")
+        for rule in rules
+        if (offer := rule.offer)
     ]
+    return StandingOffer(
+        labels={
+            f"approve for {int(t.total_seconds())}": f"Yes, and for the next {period(t)}"
+            for t in lengths
+        },
+        terms=f"A standing yes covers this tool and requester, in {listed(covered)}.",
+        invitation=f"On the review page you can also say yes for the next {period(longest)}.",
+    )
 
 
-def _verb(request: ApprovalRequest, choice: Choice) -> str:
-    return (_VERBS | _FINDINGS if request.may_have_run else _VERBS)[choice]
+def _deciders(summary: Summary) -> str:
+    return " ".join(f"{v.who} {v.did}." for v in summary.verdicts if not v.is_void)

@@ -72,6 +72,10 @@ class Delivery(Frozen):
     error: str | None = None
     will_retry: bool = False
 
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.channel, self.recipient, self.asked_seq
+
 
 class Leasing(Frozen):
     """An event that takes a lease."""

@@ -24,6 +24,9 @@ def receive(run: State, message: e.MessageReceived) -> None:
         raise TooLarge("too_many_messages", problem)
     run.record(message)
     turns.heed_inbox(run)
+    for call in run.turn:
+        if call.awaits_person:  # Its approvers see the message beside it.
+            requests.refresh(run, call)
 
 
 def cancel(run: State, by: str) -> None:

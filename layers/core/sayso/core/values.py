@@ -112,6 +112,7 @@ class Parent(Frozen):
     run_id: str
     incarnation: str
     call_id: str
+    agent: str
     exchange: str
     """Names the user's message at the root, whose `max_unasked` all its sub-agents share."""
 

@@ -43,6 +43,8 @@ class Backend:
     worker: Worker | None = None
     versions: Versions | None = None
     in_parallel: InParallel = one_by_one
+    mails_per_second: int | None = None
+    """Over all runs, if the mailer cannot take more."""
 
 
 @dataclass(frozen=True)

@@ -1,104 +1,97 @@
 """Bringing each channel's messages up to date with the calls of a run."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
+from typing import NamedTuple
 
 from sayso.core.calls import notifications
+from sayso.core.calls.notifications import Attempt
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
 from sayso.core.lease import is_held
 from sayso.core.state import State
 from sayso.errors import Unavailable
 from sayso.steps.engine import Engine
-from sayso.steps.ports import Channel, DeliveryError
+from sayso.steps.ports import BundlingChannel, Channel, DeliveryError, NotYet
 from sayso.storage.heads import Run
-
-_BATCH = 10
 
 logger = logging.getLogger(__name__)
 
-_Outgoing = tuple[Delivery, Callable[[], str | None]]
-_Report = tuple[Delivery, timedelta]
-"""How a message fared, and how long to wait before another try."""
+
+class _Message(NamedTuple):
+    deliveries: dict[str, Delivery]
+    """By the id of each call that it tells of."""
+
+    send: Callable[[], str | None]
 
 
 def notify(engine: Engine, run_id: str) -> None:
     run = engine.runs.load(run_id)
     stop_at = engine.clock.now() + engine.timing.delivery_timeout
     while engine.clock.now() < stop_at:
-        run, seq = engine.runs.commit(run, partial(_claim_batch, engine))
+        run, seq = engine.runs.commit(run, partial(_claim, engine))
         if seq is None:
             return
-        run = _deliver_batch(engine, run, seq, stop_at)
+        run = _deliver_claimed(engine, run, seq, stop_at)
 
 
-def _claim_batch(engine: Engine, state: State) -> None:
-    due = [call for call in state.calls.values() if notifications.is_due(call, state.now)]
-    for call in due[:_BATCH]:
-        if any(any(_outgoing(channel, state, call)) for channel in engine.channels()):
+def _claim(engine: Engine, state: State) -> None:
+    for call in notifications.to_send(state):
+        if any(any(_messages(channel, state, [call])) for channel in engine.channels()):
             notifications.claim(state, call, engine.timing)
         else:
             notifications.record(state, call, [], engine.timing)
 
 
-def _deliver_batch(engine: Engine, run: Run, claim: int, stop_at: datetime) -> Run:
+def _deliver_claimed(engine: Engine, run: Run, claim: int, stop_at: datetime) -> Run:
     calls = [call for call in run.state.calls.values() if is_held(call.notify_lease, claim)]
-    reports: dict[str, list[_Report]] = {call.id: [] for call in calls}
-    channels = engine.channels()
-    for done, channel in enumerate(channels):
-        # Each has a share of the time that is left, so that one that hangs starves no other.
+    attempts: dict[str, list[Attempt]] = {call.id: [] for call in calls}
+    queues = [queue for c in engine.channels() if (queue := list(_messages(c, run.state, calls)))]
+    for done, queue in enumerate(queues):
+        # Each channel has a share of the time that is left, so one that hangs starves no other.
         now = engine.clock.now()
-        until = now + (stop_at - now) / (len(channels) - done)
-        for call in calls:
-            messages = _outgoing(channel, run.state, call)
-            reports[call.id] += [_deliver(engine, message, until) for message in messages]
+        until = now + (stop_at - now) / (len(queues) - done)
+        for message in queue:
+            for call_id, attempt in _deliver(engine, message, until).items():
+                attempts[call_id].append(attempt)
 
     def record(state: State) -> None:
         for call in calls:
-            deliveries = [delivery for delivery, _ in reports[call.id]]
-            wait = max((wait for _, wait in reports[call.id]), default=timedelta(0))
-            notifications.record(state, call, deliveries, engine.timing, wait)
+            notifications.record(state, call, attempts[call.id], engine.timing)
 
     return engine.runs.commit(run, record).run
 
 
-def _outgoing(channel: Channel, run: State, call: CallState) -> Iterator[_Outgoing]:
-    for earlier in call.deliveries.values():
-        is_outdated = earlier.shown_seq < call.changed_seq or earlier.will_retry
-        if earlier.channel == channel.name and earlier.handle and is_outdated:
+def _messages(channel: Channel, run: State, calls: Sequence[CallState]) -> Iterator[_Message]:
+    asks: dict[str, dict[str, Delivery]] = {}
+    for call in calls:
+        for earlier in notifications.outdated(call, channel.name):
             updated = earlier.model_copy(update={"shown_seq": call.changed_seq})
-            yield updated, partial(channel.update, run, call, earlier)
-    yield from _new_messages(channel, run, call)
+            yield _Message({call.id: updated}, partial(channel.update, run, call, earlier))
+        for recipient in channel.recipients(call) if call.awaits_person else ():
+            if delivery := notifications.owed(call, channel.name, recipient):
+                asks.setdefault(recipient, {})[call.id] = delivery
+    for recipient, deliveries in asks.items():
+        asked = [run.calls[call_id] for call_id in deliveries]
+        if isinstance(channel, BundlingChannel):
+            yield _Message(deliveries, partial(channel.send_together, run, asked, recipient))
+        else:
+            for call in asked:
+                send = partial(channel.send, run, call, recipient)
+                yield _Message({call.id: deliveries[call.id]}, send)
 
 
-def _new_messages(channel: Channel, run: State, call: CallState) -> Iterator[_Outgoing]:
-    if not (call.awaits_person and call.request):
-        return
-    is_unheard = notifications.reached_nobody(call, call.deliveries.values())
-    for recipient in channel.recipients(call):
-        earlier = call.deliveries.get((channel.name, recipient, call.asked_seq))
-        if earlier is None or is_unheard or (earlier.will_retry and not earlier.handle):
-            delivery = Delivery(
-                channel=channel.name,
-                recipient=recipient,
-                digest=call.request.digest,
-                asked_seq=call.asked_seq,
-                shown_seq=call.changed_seq,
-            )
-            yield delivery, partial(channel.send, run, call, recipient)
-
-
-def _deliver(engine: Engine, message: _Outgoing, stop_at: datetime) -> _Report:
+def _deliver(engine: Engine, message: _Message, stop_at: datetime) -> dict[str, Attempt]:
     """No failure escapes, so that one recipient's never blocks or repeats another's message."""
-    delivery, send = message
     changes: dict[str, object]
-    wait = timedelta(0)
+    wait, is_postponed = timedelta(0), False
     try:
-        if engine.clock.now() >= stop_at:
-            raise DeliveryError("There was no time left to send it.", retryable=True)
-        changes = {"handle": send() or delivery.handle, "error": None, "will_retry": False}
+        handle = _send_by(engine, message, stop_at)
+        changes = {"error": None, "will_retry": False} | ({"handle": handle} if handle else {})
+    except NotYet:
+        changes, is_postponed = {}, True
     except DeliveryError as error:
         changes = {"error": error.message, "will_retry": error.retryable}
         wait = error.retry_after
@@ -106,6 +99,21 @@ def _deliver(engine: Engine, message: _Outgoing, stop_at: datetime) -> _Report:
         changes = {"error": error.message, "will_retry": True}
     except Exception as error:
         # Not its text, which may hold a link.
-        logger.error("The %s channel raised %s.", delivery.channel, type(error).__name__)
+        channel = next(iter(message.deliveries.values())).channel
+        logger.error("The %s channel raised %s.", channel, type(error).__name__)
         changes = {"error": f"Sending raised {type(error).__name__}.", "will_retry": True}
-    return delivery.model_copy(update=changes), wait
+    return {
+        call_id: Attempt(delivery.model_copy(update=changes), wait, is_postponed)
+        for call_id, delivery in message.deliveries.items()
+    }
+
+
+def _send_by(engine: Engine, message: _Message, stop_at: datetime) -> str | None:
+    """Wait for the channel to have room, and raise `NotYet` if the time runs out first."""
+    while engine.clock.now() < stop_at:
+        try:
+            return message.send()
+        except NotYet as full:
+            pause = full.wait * (1 + engine.random.random())  # So that rivals draw apart.
+            engine.clock.sleep(max(min(pause, stop_at - engine.clock.now()), timedelta(0)))
+    raise NotYet(timedelta(0))

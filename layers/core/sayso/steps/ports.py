@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 from pydantic import JsonValue
 
@@ -83,8 +83,15 @@ class DeliveryError(Exception):
     retry_after: timedelta = timedelta(0)
 
 
+@dataclass
+class NotYet(Exception):
+    """The channel has no room for a message just now. Nothing was tried, and nothing has failed."""
+
+    wait: timedelta
+
+
 class Channel(Protocol):
-    """A way to reach approvers. `send` and `update` raise `DeliveryError`."""
+    """A way to reach approvers. `send` and `update` raise `DeliveryError` or `NotYet`."""
 
     name: str
 
@@ -95,3 +102,10 @@ class Channel(Protocol):
 
     def update(self, run: State, call: CallState, delivery: Delivery) -> None:
         """Make an earlier message show the call as it is now."""
+
+
+@runtime_checkable
+class BundlingChannel(Channel, Protocol):
+    """A channel whose messages are never updated, so that one can serve a whole turn."""
+
+    def send_together(self, run: State, calls: Sequence[CallState], recipient: str) -> None: ...

@@ -32,6 +32,7 @@ def delegate(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
         run_id=above.id,
         incarnation=above.incarnation,
         call_id=call.id,
+        agent=above.agent,
         exchange=above.parent.exchange if above.parent else exchange,
         proposer=above.root_proposer,
     )

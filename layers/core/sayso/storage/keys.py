@@ -6,6 +6,7 @@ RUNS = "runs/"
 INDEX = "index/"
 LEDGER = "ledger/"
 SWEEP = "index/sweep"
+MAIL_RATE = "index/mail-rate"
 WAITING = "waiting/"
 """Where format 1 noted the turns that wait. The sweep moves these notes into the index."""
 

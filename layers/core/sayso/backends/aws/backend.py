@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # Scheduler's precision. It also outlasts any HTTP request, so no wake-up overtakes its commit.
 PACE = timedelta(minutes=1)
+# Past 10, SNS suspends the subscription. Slow requests can bunch two seconds' mails into one.
+_SNS_MAILS_PER_SECOND = 4
 
 
 def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
@@ -54,4 +56,5 @@ def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
         mailer=lambda: aws_mailer(clients, settings, environ),
         worker=worker,
         in_parallel=in_threads,
+        mails_per_second=None if settings.sender_email else _SNS_MAILS_PER_SECOND,
     )

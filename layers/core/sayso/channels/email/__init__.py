@@ -1,1 +1,1 @@
-"""ApprovalRequest by mail."""
+"""Asking by mail."""

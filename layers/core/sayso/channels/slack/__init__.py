@@ -1,1 +1,1 @@
-"""ApprovalRequest in Slack, and taking the decisions that come back."""
+"""Asking in Slack, and taking the decisions that come back."""

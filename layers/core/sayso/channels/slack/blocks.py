@@ -1,18 +1,23 @@
 """A call in Block Kit. Only our own words are ever `mrkdwn`: all other text is `plain_text`."""
 
 import html
+import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sayso.channels.summary import Summary, Verdict, when
+from sayso.channels.phrases import when
+from sayso.channels.summary import Notice, Summary
+from sayso.channels.verdicts import Verdict
 from sayso.core.text import unlinked, visible, visible_json
 
 Block = dict[str, Any]
 
 # A section holds 3,000 characters. A message has been seen to fail at about 11,000 in all.
+_DESCRIPTION = 9000  # The rest is for buttons, mentions and links.
 _SECTION = 2900
 _HEADLINE = 1500
+_PARAGRAPH = 1000
 _LINE = 300
 _MOST_VERDICTS = 4
 _MOST_MENTIONS = 20
@@ -22,7 +27,7 @@ _CUT = "This is cut to fit in Slack. Review shows it in full."
 
 
 class Ticket(NamedTuple):
-    """What a button or a dialog carries: the one asking that it can answer."""
+    """What a button or a dialog carries: the one request that it can answer."""
 
     run_id: str
     call_id: str
@@ -34,7 +39,9 @@ class Ticket(NamedTuple):
 
 def app_message(summary: Summary, ticket: Ticket, mentions: Sequence[str]) -> dict[str, Any]:
     blocks, is_cut = _describe(summary)
-    if summary.choices:
+    if summary.is_open:
+        if summary.offer and not is_cut:
+            blocks.append(_context(_plain(summary.offer.terms)))
         if mentions:
             users = " ".join(f"<@{_escape(user.upper())}>" for user in mentions[:_MOST_MENTIONS])
             blocks.append(_context(_markup(f"Approvers: {users}")))
@@ -46,7 +53,13 @@ def app_message(summary: Summary, ticket: Ticket, mentions: Sequence[str]) -> di
 def link_message(summary: Summary, url: str) -> dict[str, Any]:
     blocks, _ = _describe(summary)
     link = f"*<{_escape(url)}|Review and decide>* (anyone in this channel can)"
-    return _message(summary, [*blocks, _section(_markup(link))])
+    offer = [_context(_plain(summary.offer.invitation))] if summary.offer else []
+    return _message(summary, [*blocks, _section(_markup(link)), *offer])
+
+
+def notice_message(notice: Notice) -> dict[str, Any]:
+    blocks = [_section(_markup(f"*{notice.title}*")), _section(_plain(notice.text, _PARAGRAPH))]
+    return {"text": notice.title, "blocks": blocks}
 
 
 def private_link(url: str) -> dict[str, Any]:
@@ -88,24 +101,36 @@ def refusal_dialog(text: str) -> Block:
 
 
 def _describe(summary: Summary) -> tuple[list[Block], bool]:
-    """The blocks that tell of a call, and whether any of what is to be approved is left out."""
+    """The blocks that tell of a call, and whether any of what a yes rests on is left out."""
     lines = [f"{visible(name)}: {visible_json(value)}" for name, value in summary.arguments.items()]
     parts = [(summary.headline, _HEADLINE), ("\n".join(lines) or "No arguments", _SECTION)]
-    headline, arguments = (_plain(text, most, keep_lines=True) for text, most in parts)
+    parts += [(text, _PARAGRAPH) for text in _paragraphs(summary)]
+    headline, arguments, *paragraphs = (_section(_plain(*p, keep_lines=True)) for p in parts)
     is_cut = any(not _fits(_escape(visible(text, keep_lines=True)), most) for text, most in parts)
     tool = " ".join([f"{summary.tool}:", *summary.description.split()]).rstrip(":")
-    origin = _plain(f"Asked by {summary.requester}, through the {summary.agent} agent")
+    origin = _plain(f"Asked by {summary.requester}, through the agent {summary.agent}")
     deadline = [_markup(f"Expires {_date(summary.deadline)}")] if summary.deadline else []
     blocks = [
-        _section(headline),
+        headline,
         _section(_markup(_standing(summary))),
-        *(_section(_plain(note)) for note in summary.notes),
-        *([] if summary.is_only_a_question else [_context(_plain(tool)), _section(arguments)]),
-        *([_section(_markup(f":scissors: _{_CUT}_"))] if is_cut and summary.choices else []),
+        *([] if summary.is_only_a_question else [_context(_plain(tool)), arguments]),
+        *paragraphs,
         _context(origin, *deadline),
         *(_context(*_verdict(verdict)) for verdict in summary.verdicts[-_MOST_VERDICTS:]),
     ]
+    while not _fits(json.dumps(blocks, ensure_ascii=False), _DESCRIPTION):
+        blocks, is_cut = blocks[:-1], True
+    if is_cut and summary.is_open:
+        blocks.append(_section(_markup(f":scissors: _{_CUT}_")))
     return blocks, is_cut
+
+
+def _paragraphs(summary: Summary) -> Iterator[str]:
+    """Others' line breaks are written out, so that none of their words can pass for ours."""
+    quotes = ([f"{quote.source}: {visible_json(quote.text)}"] for quote in summary.quotes)
+    sections = ([heading, *lines] for heading, lines in summary.sections.items())
+    for lines in filter(None, (summary.notes, *quotes, *sections)):
+        yield "\n".join(map(visible, lines))
 
 
 def _standing(summary: Summary) -> str:
@@ -121,11 +146,14 @@ def _buttons(summary: Summary, *, is_cut: bool) -> Iterator[tuple[str, str, str 
         return
     if is_cut:
         yield "review", "Review", "primary"
-    elif summary.status == "question":
+    elif summary.status == "question" and "respond" in summary.choices:
         yield "respond", "Answer", "primary"
-    else:
+    elif "approve" in summary.choices:
         yield "approve", "Approve", "primary"
-    yield "reject", "Reject", "danger"
+        for action, label in summary.offer.labels.items() if summary.offer else ():
+            yield action, label, None
+    if "reject" in summary.choices:
+        yield "reject", "Reject", "danger"
     if not is_cut:
         yield "review", "Review", None
 
@@ -137,9 +165,11 @@ def _button(ticket: Ticket, action: str, label: str, style: str | None) -> Block
 
 def _verdict(verdict: Verdict) -> Iterator[Block]:
     if verdict.actor.provider == "slack":
-        yield _markup(f"<@{_escape(verdict.actor.subject)}> {verdict.did}")
+        yield _markup(f"<@{_escape(verdict.actor.subject)}> {verdict.did}{verdict.caveat}")
     else:
-        yield _plain(f"{verdict.who} {verdict.did}")
+        yield _plain(f"{verdict.who} {verdict.did}{verdict.caveat}")
+    if verdict.changes:
+        yield _plain("; ".join(verdict.change_lines), _PARAGRAPH)
     if verdict.comment:
         yield _plain(f"“{verdict.comment}”")
 
@@ -183,7 +213,8 @@ def _date(time: datetime) -> str:
 
 
 def _section(text: Block) -> Block:
-    return {"type": "section", "text": text}
+    """Without `expand`, Slack folds long text away and leaves Approve in view."""
+    return {"type": "section", "text": text, "expand": True}
 
 
 def _context(*elements: Block) -> Block:

@@ -12,10 +12,11 @@ from typing import Any
 from sayso.channels.audience import distinct, named_addresses
 from sayso.channels.links import review_url
 from sayso.channels.slack import blocks
-from sayso.channels.slack.identity import WEBHOOK_READER, is_open_channel
-from sayso.channels.summary import summarize
+from sayso.channels.slack.identity import SLACK, WEBHOOK, WEBHOOK_READER, is_open_channel
+from sayso.channels.summary import summarize, withheld
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
+from sayso.core.identity import Voter
 from sayso.core.state import State
 from sayso.deployment import Deployment, SecretName
 from sayso.deployment.settings import Settings
@@ -67,14 +68,23 @@ class SlackApp:
         return not settings.approver_emails and _has(self.deployment, "SLACK_BOT_TOKEN")
 
     def _message(self, run: State, call: CallState, digest: str, recipient: str) -> dict[str, Any]:
-        settings = self.deployment.settings
-        summary = summarize(run, call, self.deployment.backend.clock.now(), digest)
+        settings, now = self.deployment.settings, self.deployment.backend.clock.now()
+        reader = self._reader(recipient)
+        if notice := withheld(run, call, now, reader):
+            return blocks.notice_message(notice)
+        summary = summarize(run, call, now, digest, reader)
         is_for_listed = recipient == self._channel and not is_open_channel(settings)
         return blocks.app_message(
             summary,
             ticket=blocks.Ticket(run.origin.id, call.id, digest),
             mentions=settings.slack_approvers if is_for_listed else (),
         )
+
+    def _reader(self, recipient: str) -> Voter:
+        """The channel's message is for any one of the deployment's approvers."""
+        if recipient == self._channel:
+            return Voter(provider=SLACK.name, subject=recipient, is_listed=True)
+        return SLACK.voter(self.deployment.settings, recipient)
 
     def _request(self, method: str, **body: object) -> Any:
         from sayso.channels.slack import api  # A team on email alone never needs slack_sdk.
@@ -99,7 +109,8 @@ class SlackWebhook:
 
         webhook = self.deployment.backend.secret("SLACK_WEBHOOK_URL") or ""
         check_webhook(self.deployment.settings)
-        summary = summarize(run, call, self.deployment.backend.clock.now())
+        reader = WEBHOOK.voter(self.deployment.settings, WEBHOOK_READER.subject)
+        summary = summarize(run, call, self.deployment.backend.clock.now(), voter=reader)
         url = review_url(self.deployment, run, call, WEBHOOK_READER)
         api.post_to_webhook(webhook, blocks.link_message(summary, url) | _NO_UNFURLING)
 

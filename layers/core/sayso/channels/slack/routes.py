@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -12,11 +13,11 @@ from urllib.parse import parse_qsl
 from sayso.channels.slack import blocks
 from sayso.channels.slack.blocks import Ticket
 from sayso.channels.slack.identity import SLACK
-from sayso.channels.summary import summarize
-from sayso.core.calls.decisions import admit
+from sayso.channels.summary import choice_of, summarize, too_late, withheld
+from sayso.core.calls.decisions import admit, was_asked
 from sayso.core.calls.state import CallState
 from sayso.core.identity import Voter
-from sayso.errors import BadRequest, Conflict, SaysoError, Unavailable
+from sayso.errors import BadRequest, Conflict, Forbidden, SaysoError, Unavailable
 from sayso.http.app import Reply, Request, validated
 from sayso.schema import Decide
 from sayso.steps.decide import decide
@@ -27,10 +28,7 @@ _REPLAY_WINDOW_SECONDS = 300
 _SECONDS_FOR_SLACK = 2
 _LINK_LIFETIME = timedelta(hours=12)  # Another is only a press away.
 _ACKNOWLEDGED = Reply(200, "", "text/plain")
-_REPLACED = (
-    "This request changed after that message was sent, so nothing was decided. "
-    "Those who have to decide it are asked in a newer message."
-)
+_NOT_RECORDED = "Your decision was not recorded."
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +56,7 @@ def answer(request: Request) -> Reply:
     if interaction is None:
         return _ACKNOWLEDGED
     try:
-        if interaction.trigger is None or interaction.action == "approve":
+        if interaction.trigger is None or interaction.action.startswith("approve"):
             _decide(interaction)
         else:
             _follow_up(interaction)
@@ -88,12 +86,11 @@ def _read(request: Request) -> _Interaction | None:
     try:
         payload = json.loads(dict(parse_qsl(request.body.decode())).get("payload", "{}"))
         match payload:
-            case {
-                "type": "block_actions",
-                "actions": [{"action_id": "approve" | "reject" | "respond" | "review"} as pressed],
-            }:
+            case {"type": "block_actions", "actions": [{"action_id": str(action)} as pressed]} if (
+                action.partition(" ")[0] in ("approve", "reject", "respond", "review")
+            ):
                 channel, ticket = payload["container"]["channel_id"], pressed["value"].split()
-                details = (pressed["action_id"], payload.get("trigger_id", ""), None)
+                details = (action, payload.get("trigger_id", ""), None)
             case {"type": "view_submission", "view": {"callback_id": "reject" | "respond"} as view}:
                 channel, *ticket = view["private_metadata"].split()
                 typed = view["state"]["values"]["text"]["text"].get("value")
@@ -108,10 +105,10 @@ def _read(request: Request) -> _Interaction | None:
 
 def _decide(interaction: _Interaction) -> None:
     said = {"result" if interaction.action == "respond" else "reason": interaction.text}
-    body = {**interaction.ticket._asdict(), "decision": interaction.action, **said}
+    body = {**interaction.ticket._asdict(), **choice_of(interaction.action), **said}
     engine = interaction.request.deployment.engine
-    if too_late := decide(engine, validated(Decide, body), interaction.voter).too_late:
-        raise Conflict("already_decided", too_late)
+    if late := decide(engine, validated(Decide, body), interaction.voter).too_late:
+        raise Conflict("already_decided", late)
 
 
 def _follow_up(interaction: _Interaction) -> None:
@@ -132,7 +129,7 @@ def _current_call(interaction: _Interaction) -> tuple[Run, CallState]:
     call = engine.call(run, ticket.call_id)
     admit(call, interaction.voter)
     if call.request is None or call.request.digest != ticket.digest:
-        raise Conflict("stale", _REPLACED)
+        raise Conflict("stale", "The request changed after that message was sent.")
     return run, call
 
 
@@ -157,7 +154,10 @@ def _send_link(interaction: _Interaction, run: Run, call: CallState) -> None:
 
 
 def _explain(interaction: _Interaction, error: SaysoError) -> Reply:
-    text = _REPLACED if error.code in ("stale", "not_asked_yet") else error.message
+    text = error.message
+    if isinstance(error, Conflict | Forbidden):
+        with suppress(SaysoError):  # The error's own words will do.
+            text = _what_happened(interaction) or text
     if error.status >= SaysoError.status:
         logger.error("A decision from Slack failed: %s", error.code)
     if isinstance(error, Unavailable):
@@ -169,6 +169,23 @@ def _explain(interaction: _Interaction, error: SaysoError) -> Reply:
     if not _whisper(interaction, blocks.private_note(text)):
         raise error
     return _ACKNOWLEDGED
+
+
+def _what_happened(interaction: _Interaction) -> str | None:
+    """If the call has moved on since its message was drawn, say so as the review page would."""
+    engine, ticket, voter = (
+        interaction.request.deployment.engine,
+        interaction.ticket,
+        interaction.voter,
+    )
+    run, now = engine.runs.load(ticket.run_id), engine.clock.now()
+    call = engine.call(run, ticket.call_id)
+    if not (was_asked(call, voter) and any(r.digest == ticket.digest for r in call.requests)):
+        return None
+    if notice := withheld(run.state, call, now, voter):
+        return f"{_NOT_RECORDED} {notice.title}. {notice.text}"
+    summary = summarize(run.state, call, now, ticket.digest)
+    return None if summary.is_open else f"{_NOT_RECORDED} {too_late(summary)}"
 
 
 def _whisper(interaction: _Interaction, message: dict[str, Any]) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from sayso.core import events as e
 from sayso.core import lease
 from sayso.core.calls import order
-from sayso.core.calls.requests import abandon, ask_when_checked, end
+from sayso.core.calls.requests import abandon, ask_when_checked, end, refresh
 from sayso.core.calls.state import CallState
 from sayso.core.identity import owner
 from sayso.core.lease import Lease
@@ -32,6 +32,7 @@ def start(run: State, call: CallState, timing: Timing, nonce: str, holder: str |
         run.record(e.CallStarted(call_id=call.id, until=until, holder=holder, nonce=nonce))
         if call.policy.runner == "outside":
             run.record(e.CallDetached(call_id=call.id, until=until))
+            refresh(run, call)
 
 
 def check_claimant(call: CallState, caller: str) -> None:
@@ -66,6 +67,7 @@ def detach(run: State, call_id: str, attempt: int, timeout: timedelta) -> None:
     """The work goes on elsewhere. Its result may already have arrived."""
     if call := _running(run, call_id, attempt):
         run.record(e.CallDetached(call_id=call.id, until=run.now + timeout))
+        refresh(run, call)
 
 
 def defer(run: State, call_id: str, attempt: int, error: Failure, timing: Timing) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from sayso.core import events as e
 from sayso.core import lease
@@ -13,6 +14,18 @@ _QUICK_TRIES = 12
 _MOST_TRIES = _QUICK_TRIES + 72
 _SLOW_PAUSE = 60  # In paces, so an hour on AWS.
 _QUIET_TIME = timedelta(hours=1)
+_GATHERING_TIME = timedelta(seconds=10)
+
+
+class Attempt(NamedTuple):
+    """How one message fared."""
+
+    delivery: e.Delivery
+    wait: timedelta = timedelta(0)
+    """How long its service asked to be left alone."""
+
+    is_postponed: bool = False
+    """There was no room or time to try. It stays owed, and is not stored as a failure."""
 
 
 def is_due(call: CallState, now: datetime) -> bool:
@@ -20,32 +33,59 @@ def is_due(call: CallState, now: datetime) -> bool:
     return call.awaits_notification and (not_before is None or now >= not_before)
 
 
+def to_send(run: State) -> list[CallState]:
+    """A new request waits briefly for the previews of its turn, so that one mail covers all."""
+    is_gathering = any(call.status == "proposed" for call in run.turn)
+
+    def is_early(call: CallState) -> bool:
+        if not (is_gathering and call.awaits_person and call.request):
+            return False
+        return call.notified_seq < call.asked_seq and run.now < call.request.at + _GATHERING_TIME
+
+    return [call for call in run.calls.values() if is_due(call, run.now) and not is_early(call)]
+
+
+def outdated(call: CallState, channel: str) -> list[e.Delivery]:
+    """The channel's messages that can be updated, and no longer show the call as it is."""
+    updatable = (d for d in call.deliveries.values() if d.channel == channel and d.handle)
+    return [d for d in updatable if d.shown_seq < call.changed_seq or d.will_retry]
+
+
+def owed(call: CallState, channel: str, recipient: str) -> e.Delivery | None:
+    """The message that is to ask a recipient about a waiting call, if it has yet to go out."""
+    assert call.request
+    delivery = e.Delivery(
+        channel=channel,
+        recipient=recipient,
+        digest=call.request.digest,
+        asked_seq=call.asked_seq,
+        shown_seq=call.changed_seq,
+    )
+    earlier = call.deliveries.get(delivery.key)
+    if earlier is None or (earlier.will_retry and not earlier.handle):
+        return delivery
+    return delivery if _reached_nobody(call, call.deliveries.values()) else None
+
+
 def claim(run: State, call: CallState, timing: Timing) -> None:
     until = lease.deadline(run.now, timing.delivery_timeout)
     run.record(e.NotificationClaimed(call_id=call.id, until=until))
 
 
-def record(
-    run: State,
-    shown: CallState,
-    deliveries: Sequence[e.Delivery],
-    timing: Timing,
-    wait: timedelta = timedelta(0),
-) -> None:
-    """Store how the messages about `shown`, the call as they showed it, have fared.
-
-    `wait` is how long a service asked to be left alone.
-    """
+def record(run: State, shown: CallState, attempts: Sequence[Attempt], timing: Timing) -> None:
+    """Store how the messages about `shown`, the call as they showed it, have fared."""
     tries, retry_at = shown.failed_notifications + 1, None
-    tried = {(d.channel, d.recipient, d.asked_seq): d for d in deliveries}
+    tried = {a.delivery.key: a.delivery for a in attempts if not a.is_postponed}
+    postponed = {a.delivery.key for a in attempts if a.is_postponed}
     # A message that is no longer called for must not go on saying that it will be retried.
-    dropped = [d for key, d in shown.deliveries.items() if d.will_retry and key not in tried]
-    deliveries = [*deliveries, *map(_given_up, dropped)]
+    unneeded = (d for key, d in shown.deliveries.items() if not (key in tried or key in postponed))
+    deliveries = [*tried.values(), *(_given_up(d) for d in unneeded if d.will_retry)]
     if tries >= _QUICK_TRIES:
         deliveries = [_given_up(delivery) for delivery in deliveries]
-    if any(delivery.will_retry for delivery in deliveries):
-        retry_at = run.now + max(wait, timing.backoff(tries - 1))
-    elif tries < _MOST_TRIES and reached_nobody(shown, (shown.deliveries | tried).values()):
+    is_unheard = bool(tried) and _reached_nobody(shown, (shown.deliveries | tried).values())
+    if postponed or any(delivery.will_retry for delivery in deliveries):
+        retry_at = run.now + max(timing.backoff(tries - 1), *(a.wait for a in attempts))
+    elif is_unheard and tries < _MOST_TRIES:
         retry_at = run.now + _SLOW_PAUSE * timing.pace  # The setup may be mended by then.
     notified = e.CallNotified(
         call_id=shown.id,
@@ -56,7 +96,7 @@ def record(
     run.record(notified)
 
 
-def reached_nobody(call: CallState, deliveries: Iterable[e.Delivery]) -> bool:
+def _reached_nobody(call: CallState, deliveries: Iterable[e.Delivery]) -> bool:
     """Whether the call waits, and every message that was to ask about it has failed."""
     asks = [delivery for delivery in deliveries if delivery.asked_seq == call.asked_seq]
     return call.awaits_person and bool(asks) and all(d.error and not d.handle for d in asks)

@@ -5,6 +5,9 @@ from itertools import takewhile
 
 from sayso.core.calls.state import CallState
 
+SHOWN = 3
+"""Approvers are told what became of this many of the calls just before theirs."""
+
 
 def waits_for(later: CallState, earlier: CallState) -> bool:
     orders = {later.proposal.order, earlier.proposal.order}

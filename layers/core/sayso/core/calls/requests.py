@@ -72,7 +72,8 @@ def end(run: State, ending: e.CallEnded) -> None:
     """If the call did not take effect, no approval of a later one that assumed it would stands."""
     run.record(ending)
     call = run.calls[ending.call_id]
-    for later in [] if call.took_effect else reversed(order.dependents(run.turn, call)):
+    dependents = order.dependents(run.turn, call)
+    for later in [] if call.took_effect else reversed(dependents):
         if later.has_ended:
             continue
         if later.votes:
@@ -80,6 +81,9 @@ def end(run: State, ending: e.CallEnded) -> None:
         elif later.status == "approved":
             cancel_after(run, later, call)
         elif later.status == "pending":
+            refresh(run, later)
+    for later in dependents[: order.SHOWN]:
+        if later.status != "proposed":
             refresh(run, later)
 
 
@@ -89,6 +93,6 @@ def cancel_after(run: State, call: CallState, earlier: CallState) -> None:
 
 
 def refresh(run: State, call: CallState) -> None:
-    """Have the messages about a call updated, unless this commit already does."""
-    if call.changed_seq < run.seq:
+    """Have any messages about an open call updated, unless this commit already does."""
+    if call.requests and not call.has_ended and call.changed_seq < run.seq:
         run.record(e.CallContextChanged(call_id=call.id))

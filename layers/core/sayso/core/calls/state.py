@@ -322,8 +322,8 @@ class CallState:
 
     def _note_deliveries(self, event: e.CallNotified) -> None:
         self.notify_lease, self.notify_at = None, event.retry_at
-        self.deliveries |= {(d.channel, d.recipient, d.asked_seq): d for d in event.deliveries}
+        self.deliveries |= {d.key: d for d in event.deliveries}
         if event.retry_at:
-            self.failed_notifications += 1
+            self.failed_notifications += any(d.error for d in event.deliveries)
         else:
             self.notified_seq, self.failed_notifications = event.shown_seq, 0

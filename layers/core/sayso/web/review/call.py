@@ -3,8 +3,9 @@
 import hmac
 from dataclasses import dataclass, replace
 
-from sayso.channels.summary import Summary, name_of, request_with, summarize
-from sayso.core.calls.decisions import admit, has_voted
+from sayso.channels.phrases import name_of
+from sayso.channels.summary import Notice, Summary, choice_of, request_with, summarize, withheld
+from sayso.core.calls.decisions import has_voted, refuse_strangers
 from sayso.core.calls.state import CallState
 from sayso.core.identity import Voter
 from sayso.core.text import shorten
@@ -52,10 +53,15 @@ class Review:
     @property
     def refusal(self) -> Forbidden | None:
         try:
-            admit(self.call, self.voter)
+            refuse_strangers(self.call, self.voter)
         except Forbidden as error:
             return error
-        return None
+        return Forbidden("not_an_approver", notice.text) if (notice := self.notice) else None
+
+    @property
+    def notice(self) -> Notice | None:
+        """All that someone is told who was asked, and has since lost their seat."""
+        return withheld(self.run.state, self.call, self.deployment.engine.clock.now(), self.voter)
 
     @property
     def has_decided(self) -> bool:
@@ -74,12 +80,9 @@ class Review:
         """`view` asks for the `edit` or the `respond` form, which `form` fills in."""
         engine, call = self.deployment.engine, self.call
         now = engine.clock.now()
-        as_sent = summarize(self.run.state, call, now, self.digest)
-        # An old digest never leads to the buttons of a newer request, but it shows how all ended.
-        is_decided = not (call.awaits_person or call.status == "proposed")
-        summary = summarize(self.run.state, call, now) if is_decided else as_sent
+        summary = summarize(self.run.state, call, now, self.digest, self.voter)
         if not (summary.status == "pending" and view in {"edit", "respond"} & {*summary.choices}):
-            view = summary.status if summary.choices else None
+            view = summary.status if summary.is_open else None
         return Card(
             id=f"c{fingerprint(self.run.origin.id, call.id)[:8]}",
             run_id=self.run.origin.id,
@@ -90,7 +93,7 @@ class Review:
             viewer=name_of(self.voter, call.approvals.name_of(self.voter)),
             has_voted=self.has_voted,
             has_decided=self.has_decided,
-            is_outdated=as_sent.status == "replaced",
+            is_outdated=request_with(call, self.digest) is not call.request,
             result=self._result(summary),
             idempotency_key=self.run.origin.idempotency_key(call.id),
             view=view,
@@ -110,7 +113,10 @@ class Review:
                 raise Conflict("already_decided", late)
         except SaysoError as error:
             view = "edit" if view == "confirm" else view or form.get("decision")
-            return replace(self._reloaded().card(view, form), error=error)
+            current = self._reloaded()
+            if refusal := current.refusal:
+                raise refusal from None
+            return replace(current.card(view, form), error=error)
         return None
 
     def _confirming(self, form: Form) -> Card:
@@ -141,7 +147,7 @@ class Review:
             # Whoever fills in the answer and then declines has written their reason there.
             reason = "\n\n".join(text for text in (result, reason) if text.strip())
         return validated(
-            Decide, body | {"decision": choice, "reason": reason, "digest": self.digest}
+            Decide, body | choice_of(choice) | {"reason": reason, "digest": self.digest}
         )
 
     def _confirmed_arguments(self, form: Form) -> Json:
@@ -171,7 +177,8 @@ class Review:
         return EditForm(self._tool, self._arguments.shown, form)
 
     def _result(self, summary: Summary) -> str | None:
-        if summary.status not in ("succeeded", "failed", "answered"):
+        has_failed_running = summary.status == "failed" and self.call.attempts
+        if not (has_failed_running or summary.status in ("succeeded", "answered")):
             return None
         result = call_view(self.deployment.engine, self.run, self.call).result
         return result and shorten(result, _LONGEST_RESULT)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sayso.channels.summary import Summary
+from sayso.channels.summary import Summary, too_late
 from sayso.errors import InvalidFields, SaysoError
 from sayso.web.review.confirmation import Confirmation
 from sayso.web.review.edit_form import EditForm
@@ -42,6 +42,10 @@ class Card:
     @property
     def status(self) -> int:
         return self.error.status if self.error else 409 if self.call.status == "replaced" else 200
+
+    @property
+    def lateness(self) -> str:
+        return too_late(self.call)
 
     @property
     def problems(self) -> dict[str, list[str]]:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
+from sayso.channels.changes import Path
 from sayso.channels.layout import count_parts
 from sayso.core.values import MASK, Json
 from sayso.errors import BadRequest, InvalidFields
@@ -23,8 +24,6 @@ UNSET, SET = "unset", "set"
 _MOST_PARTS = 500
 _MOST_ITEMS = 100
 _DEEPEST = 8
-
-Path = tuple[str | int, ...]
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sayso.channels.audience import provider
 from sayso.channels.links import INBOX, Link, read_link
 from sayso.core.calls import notifications
-from sayso.core.calls.decisions import MOVED_ON, was_asked
+from sayso.core.calls.decisions import was_asked
 from sayso.deployment import Deployment
 from sayso.errors import Forbidden, SaysoError, no_such_run
 from sayso.http.app import Reply, Request
@@ -35,7 +35,7 @@ def _answer(request: Request, link: Link) -> Reply:
     if request.deployment.backend.clock.now() >= link.until:
         return _expired(review, link, renew="renew" in form)
     if refusal := review.refusal:
-        return _turn_away(review, refusal)
+        return _turn_away(review, refusal, has_tried="decision" in form)
     if request.method != "POST":
         return _page(review, link, review.card(request.query.get("view")))
     card = review.submit(form)
@@ -52,17 +52,19 @@ def _review(deployment: Deployment, link: Link) -> Review:
 
 
 def _page(review: Review, link: Link, card: Card) -> Reply:
-    conversation = review.conversation() if card.call.choices else None
+    conversation = review.conversation() if card.view else None
     back = f"/inbox/runs/{link.run_id}" if link.place == INBOX else None
     return page("review.html", card.status, card=card, conversation=conversation, back=back)
 
 
-def _turn_away(review: Review, refusal: Forbidden) -> Reply:
+def _turn_away(review: Review, refusal: Forbidden, *, has_tried: bool) -> Reply:
     """An edit or a new rule can take a call out of the hands of those who were first asked."""
-    if not was_asked(review.call, review.voter):
+    if not (was_asked(review.call, review.voter) and (told := review.notice)):
         raise refusal
+    if has_tried:
+        return notice(409, told.title, f"Your decision was not recorded. {told.text}")
     recorded = "Your decision was recorded. " if review.has_decided else ""
-    return notice(409, "This request has moved on", recorded + MOVED_ON)
+    return notice(409, told.title, recorded + told.text)
 
 
 def _expired(review: Review, link: Link, *, renew: bool) -> Reply:
