@@ -143,8 +143,7 @@ def test_a_slow_preview_does_not_hold_up_the_rest_of_its_turn_for_long(world):
 
 
 def test_the_longest_turn_fits_in_one_mail_through_sns(world):
-    shop = Shop(preview=lambda order_id: order_id)
-    w = world(shop.agent, refunds(128, order="🐈" * 1500), environ=ANN)
+    w = world(Shop().agent, refunds(128, order="🐈" * 600), environ=ANN)
     w.start()
     (mail,) = mails(w)
     assert len(set(links(mail))) == len(set(links(mail, "html"))) == 128

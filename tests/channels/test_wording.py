@@ -66,6 +66,8 @@ def asked(world, slack):
 
     def asked(agent, *names, lines=(REFUND,), **start):
         w = world(agent, *lines, lambda request: "Done.", environ=ANN | slack.app_settings())
+        # Mails are ordered by their time, so no two steps may share one.
+        w.backend.bus.subscribers.append(lambda _: w.clock.sleep(timedelta(milliseconds=1)))
         if lines:
             w.start(**start)
         return w, *(Reader(w, slack, name) for name in names)
