@@ -112,7 +112,7 @@ def test_each_gate_has_its_count_and_names_who_is_missing(asked):
     w, cfo, controller = asked(Shop(*gates).agent, "cfo", "controller")
     says(controller.everywhere, "0 of 1. Waiting for cfo.", "Waiting for controller or treasurer.")
     cfo.press("Approve")
-    w.skip(HOUR)
+    w.skip(1.5 * HOUR)
     says(controller.everywhere, "1 of 2", "Gate 1: 1 of 1, from cfo.", "Gate 2: 0 of 1. Waiting")
     assert "Approve" not in [*cfo.page.buttons, *cfo.messages[-1].buttons]
 
@@ -329,7 +329,7 @@ def test_a_message_that_arrives_while_a_call_waits_is_shown_beside_it(asked):
     w.post("messages", {"message": "No, wait."})
     assert len(ann.messages) == 1
     says(ann.live, "The user has since written", "No, wait.")
-    w.skip(HOUR)
+    w.skip(1.5 * HOUR)
     says(ann.everywhere, "The user has since written", "No, wait.")
 
 

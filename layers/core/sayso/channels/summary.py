@@ -226,8 +226,8 @@ def _notes(run: State, call: CallState, status: str) -> list[str]:
     """For a request that no longer waits."""
     approvals = call.approvals
     if status == "replaced":
-        has_not_run = [] if call.may_have_run else ["It has not run."]
-        return [*filter(None, [REASONS.get(call.held_for)]), *has_not_run, _ASKED_ANEW]
+        state = _ASKED_ANEW if call.may_have_run else f"It has not run. {_ASKED_ANEW}"
+        return list(filter(None, [REASONS.get(call.held_for), state]))
     if status == "expired" and not (call.passed_unasked or approvals.is_met):
         given, needed = approvals.progress
         who = f"{given} of {needed} approved" if given else "Nobody approved it"
@@ -261,7 +261,7 @@ def _offer(call: CallState, voter: Voter | None) -> StandingOffer | None:
             f"approve for {int(t.total_seconds())}": f"Yes, and for the next {period(t)}"
             for t in lengths
         },
-        terms=f"A standing yes covers this tool and requester, in {listed(covered)}.",
+        terms=f"A yes for longer also approves, from the same requester, {listed(covered)}.",
         invitation=f"On the review page you can also say yes for the next {period(longest)}.",
     )
 
