@@ -113,7 +113,13 @@ class Replay:
                 above = self._conversation(parent_id)
                 top = above.state.origin.parent
                 exchange = top.exchange if top else f"{parent_id} {above.messages}"
-                parent = Parent(run_id=parent_id, incarnation="", call_id="", exchange=exchange)
+                parent = Parent(
+                    run_id=parent_id,
+                    incarnation="",
+                    call_id="",
+                    agent=above.state.origin.agent,
+                    exchange=exchange,
+                )
                 state.origin = state.origin.model_copy(update={"parent": parent})
                 state.requesters = above.state.requesters
             self._conversations[run_id] = _Conversation(state, record.basis.is_imported)
