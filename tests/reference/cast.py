@@ -115,12 +115,13 @@ def _gate(random, features, place, when):
 
 def _with_people(random, gate):
     some = [_some(random, PEOPLE, size) for size in (1, 1, 2, 2, 3)]
-    gate = replace(gate, approvers=random.choice([DEPLOYMENT, DEPLOYMENT, (FINANCE,), *some]))
+    gate = replace(gate, approvers=random.choice([*[DEPLOYMENT, (FINANCE,)] * 2, *some]))
     if len(gate.named) > 1:
         gate = replace(gate, quorum=random.randint(1, 2))
     if random.random() < 0.5:
-        deputies = _some(random, [person for person in PEOPLE if person not in gate.named], 1)
-        gate = replace(gate, escalate_after=DAY, escalate_to=deputies)
+        others = [person for person in PEOPLE if person not in gate.named]
+        deputy = random.choice([others[0], others[0], others[-1]])  # So gates often share one.
+        gate = replace(gate, escalate_after=DAY, escalate_to=(deputy,))
     return gate
 
 

@@ -21,6 +21,12 @@ class Payment:
     """What the same message goes on to ask for."""
 
     end: str | None = None
+    view: object = None
+    """As the product showed it after the last step."""
+
+    @property
+    def is_done_with(self):
+        return self.view is not None and self.view.status == self.end
 
     @property
     def invoice(self):
@@ -56,7 +62,7 @@ class Trial:
         return self.reached
 
     def _next_step(self):
-        weights = {self._ask: 2, self._wait: 1.5, self._deploy: 1}
+        weights = {self._ask: 2, self._wait: 2, self._deploy: 1}
         if self._with_status("pending"):
             weights |= {self._ask: 1, self._approve: 5, self._edit: 3, self._refuse: 0.7}
         elif not self._with_status("approved"):
@@ -73,7 +79,7 @@ class Trial:
 
     def _ask(self):
         random = self.random
-        caller = random.choice([cast.CALLERS[0], random.choice(cast.CALLERS)])
+        caller = random.choice(cast.CALLERS)
         requester = self.requesters[random.random() < 0.2]
         is_outside = "outside" in self.features and random.random() < 0.7
         count = 1 if is_outside else random.choice([1, 1, 3])
@@ -117,7 +123,7 @@ class Trial:
             payment.end = end
 
     def _wait(self):
-        time = self.random.choice([14 * HOUR, 25 * HOUR])
+        time = self.random.choice([14, 25, 25]) * HOUR
         self._tell("wait", time)
         self.product.wait(time)
         self.records.now += time
@@ -156,7 +162,7 @@ class Trial:
         payment = self.random.choice(self._with_status("approved") or self._with_status("pending"))
         caller = self.random.choice([*payment.call.callers * 3, self.random.choice(cast.CALLERS)])
         self._tell("claim", payment.invoice, caller)
-        refusal = self.product.claim(self._view(payment), caller)
+        refusal = self.product.claim(payment.view, caller)
         if model.may_claim(payment.call, caller):
             self._start(payment)
         assert (refusal is None) == (payment.end == "succeeded"), f"the claim got {refusal}"
@@ -197,8 +203,8 @@ class Trial:
         paid = sorted(self.product.paid, key=lambda arguments: arguments["invoice"])
         allowed = {p.invoice: p.call.arguments for p in self._with_status("succeeded")}
         assert paid == [allowed[invoice] for invoice in sorted(allowed)], f"{paid=} {allowed=}"
-        for payment in self.payments:
-            view = self._view(payment)
+        for payment in (payment for payment in self.payments if not payment.is_done_with):
+            view = payment.view = self.product.view(payment.run_id, payment.invoice)
             assert view.status == payment.status, f"{payment.status} in the model, but {view!r}"
 
     # Helpers
@@ -206,7 +212,7 @@ class Trial:
     def _decide(self, payment, actor, choice, is_allowed, details):
         self._tell(choice if is_allowed else "refused decision", choice, payment.invoice, actor)
         self.story[-1] += f" {details}"
-        refusal = self.product.decide(self._view(payment), actor, choice, **details)
+        refusal = self.product.decide(payment.view, actor, choice, **details)
         assert (refusal is None) == is_allowed, f"{is_allowed=}, but the refusal is {refusal}"
         return is_allowed
 
@@ -219,9 +225,16 @@ class Trial:
                 apps = (*payment.call.callers, cast.CALLERS[1])
                 actors += [model.Actor("api", app, on_behalf_of=user) for app in apps]
         accepted = [actor for actor in actors if model.may_decide(payment.call, actor)]
-        return payment, self.random.choice(
-            accepted if accepted and self.random.random() < 0.7 else actors
-        )
+        # A requester or a deputy has a say only under some gates, or only at some times.
+        fresh = replace(payment.call, escalated=frozenset())
+        borderline = [
+            actor
+            for actor in accepted
+            if actor.subject in (fresh.requester, *fresh.callers)
+            or not model.may_decide(fresh, actor)
+        ]
+        groups = [group for group in (actors, accepted, borderline, borderline) if group]
+        return payment, self.random.choice(self.random.choice([*groups, accepted or actors]))
 
     def _arguments(self, invoice):
         vendor = "Acme" if self.random.random() < 0.8 else "Bolt"
@@ -229,9 +242,6 @@ class Trial:
 
     def _with_status(self, *statuses):
         return [payment for payment in self.payments if payment.status in statuses]
-
-    def _view(self, payment):
-        return self.product.view(payment.run_id, payment.invoice)
 
     def _tell(self, what, *details):
         self.reached[what] += 1
