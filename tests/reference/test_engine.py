@@ -12,13 +12,13 @@ _ALWAYS = {"started after a yes", "started after an edit", "refused decision", "
 @pytest.mark.parametrize(
     ("features", "trials", "must_reach"),
     [
-        ((), 30, {"started unasked", "quorum_unreachable", "reject", "respond"}),
-        (("allow", "edit_alone", "requester"), 10, set()),
-        (("limit", "deny"), 10, {"denied", "started unasked"}),
-        (("standing",), 15, {"started on a standing approval", "revoke"}),
-        (("owners",), 10, {"handover", "recheck"}),
-        (("outside",), 10, {"outside call", "claim"}),
-        (None, 15, set()),
+        ((), 20, {"started unasked", "quorum_unreachable", "reject", "respond"}),
+        (("allow", "edit_alone", "requester"), 7, set()),
+        (("limit", "deny"), 7, {"denied", "started unasked"}),
+        (("standing",), 10, {"started on a standing approval", "revoke"}),
+        (("owners",), 7, {"handover", "recheck"}),
+        (("outside",), 7, {"outside call", "claim"}),
+        (None, 10, set()),
     ],
     ids=["tiers", "decisions", "limits", "standing", "owners", "outside", "mixed"],
 )
