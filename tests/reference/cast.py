@@ -36,7 +36,14 @@ LISTED = (
     Actor("slack", "UCY", is_listed=True),
 )
 CALLERS = (_user("app"), _user("ann"), _session("Admin", "dee"), *_HOLDERS)
-REQUESTERS = ("customer", "Bob@Example.com", "ann", "UCY", _session("Sales", "dee"), _HOLDERS[0])
+REQUESTERS = (
+    "customer",
+    "Bob@Example.com",
+    "ann",
+    "UCY",
+    _session("Sales", "dee"),
+    "fay@example.com",
+)
 ACTORS = (
     *LISTED,
     *(Actor("email", f"{name}@example.com") for name in ("bob", "dee", "stranger")),

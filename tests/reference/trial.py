@@ -230,7 +230,7 @@ class Trial:
         borderline = [
             actor
             for actor in accepted
-            if actor.subject in (fresh.requester, *fresh.callers)
+            if actor.subject.endswith((fresh.requester, *fresh.callers))
             or not model.may_decide(fresh, actor)
         ]
         groups = [group for group in (actors, accepted, borderline, borderline) if group]
