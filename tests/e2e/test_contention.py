@@ -2,10 +2,11 @@
 
 import pytest
 
+from tests.reference.model import Actor
 from tests.simulation import checks
-from tests.simulation.agents import Model
-from tests.simulation.ledger import Ballot, Exchange
-from tests.simulation.people import App, send
+from tests.simulation.model import Model
+from tests.simulation.people import App
+from tests.simulation.record import Ballot, Exchange
 from tests.simulation.world import World
 
 pytestmark = pytest.mark.e2e
@@ -14,8 +15,8 @@ CALLS = 50
 
 
 class EagerModel(Model):
-    def choose_calls(self, history):
-        return [("sync", cents) for cents in range(CALLS)] if len(history) == 1 else []
+    def choose_calls(self, conversation, history):
+        return [("ping", cents) for cents in range(CALLS)] if len(history) == 1 else []
 
 
 class ApproversInStep:
@@ -25,21 +26,21 @@ class ApproversInStep:
         self.world, self.ballots = world, []
 
     def see(self, recipient, sight):
-        proposal = self.world.ledger.proposals[sight.arguments["tag"]]
+        proposal = self.world.record.proposals[sight.arguments["tag"]]
         proposal.sights.append(sight)
         if len(proposal.sights) == 1:
             self.world.timeline.after(600 - self.world.timeline.time, self.click, proposal, sight)
 
     def click(self, proposal, sight):
         body = {"run_id": sight.run_id, "call_id": sight.call_id, "decision": "approve"}
-        ballot = Ballot("operator", sight, body | {"reason": "Yes."}, Exchange(600))
+        ballot = Ballot(Actor("api", "operator"), sight, body | {"reason": "Yes."}, Exchange(600))
         proposal.ballots.append(ballot)
         self.ballots.append(ballot)
-        send(self.world, ballot.exchange, "POST", "/decisions", ballot.body, ballot.by)
+        self.world.send(ballot.exchange, "POST", "/decisions", ballot.body, "operator")
 
 
 def crowd(seed):
-    world = World(seed)
+    world = World(seed, is_on_lambda=True, skew=0)
     world.faults.stop_at, world.pace, world.tool_timeout = 0, 60, 60
     world.latency = 0.08  # Each way, at most: 80 ms for the average request.
     world.model, world.approvers = EagerModel(world), ApproversInStep(world)
@@ -52,7 +53,7 @@ def test_fifty_simultaneous_decisions_get_no_5xx_from_a_slow_store():
     world = crowd(seed=0)
     exchanges = [ballot.exchange for ballot in world.approvers.ballots]
     assert [(one.status, one.was_cut_off) for one in exchanges] == [(200, False)] * CALLS
-    assert [len(call.starts) for call in world.ledger.proposals.values()] == [1] * CALLS
+    assert [len(call.starts) for call in world.record.proposals.values()] == [1] * CALLS
     assert world.counts["call_interrupted"] == 0
     checks.check(world)
     print({"seconds for the slowest": round(max(one.answered_at for one in exchanges) - 600, 1)})

@@ -2,10 +2,16 @@
 
 timeline   fake time, and the functions that take turns in it
 faults     what goes wrong in one seed, and how often
-services   the store, the bus and a channel
-agents     the tools, their gates in each deploy, and the model
+themes     what one seed is about
+services   the store and a channel
+bus        notices and wake-ups
+worker     the tools' function
+policy     the agents, and their gates in each deploy
+tools      what the tools, previews and long jobs do
+model      what the model says
 people     the app and the approvers
-ledger     what could be seen from outside
-checks     the guarantees, judged from the ledger and the API
+outsiders  outside agents, whoever claims their calls, and the operator
+record     what could be seen from outside
+checks/    the guarantees, judged from the record and the API
 world      all of it put together
 """

@@ -9,7 +9,7 @@ import traceback
 from collections import Counter
 from multiprocessing import Pool
 
-from tests.simulation.ledger import Violation
+from tests.simulation.record import Violation
 from tests.simulation.world import World
 
 _BATCH = 250

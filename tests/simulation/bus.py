@@ -33,7 +33,8 @@ class Bus(Service):
 
     def _fan_out(self, notice):
         world, strikes = self.world, self.world.faults.strikes
-        world.ledger.notices.append(notice)
+        world.record.notices.append(notice)
+        world.claimants.hear(notice)
         if notice.type == "run.failed" and world.random.random() < 0.5:  # The app subscribes.
             world.timeline.after(world.pause(), world.http, "POST", f"/runs/{notice.run_id}/resume")
         for function, types in SUBSCRIPTIONS.items():
@@ -111,10 +112,14 @@ class LocalScheduler(Service):
 
     def _wake(self, wake_up):
         world = self.world
-        if world.skew and world.faults.strikes("clock set back under a wake-up"):
+        is_set_back = world.skew and world.faults.strikes("clock set back under a wake-up")
+        if is_set_back:
             world.machine.clock_error = -world.skew
         world.insist(Notice(type=WAKE, run_id=wake_up.run_id))
         self._bus.done(wake_up)
+        if is_set_back:
+            world.machine.clock_error = world.skew
+            self._poll_when_due()
 
 
 def _delay(world):

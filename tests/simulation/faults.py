@@ -12,6 +12,8 @@ CHANCES = {
     "5xx, landing later": 0.04,
     "409": 0.04,
     "409 after landing": 0.04,
+    "stall at the ledger": 0.15,
+    "crash between the ledger and the run": 0.15,
     "outage": 0.002,
     "part of a batch fails": 0.05,
     "lost event": 0.08,
@@ -25,6 +27,8 @@ CHANCES = {
     "crash in a tool": 0.25,
     "preview fails": 0.1,
     "facts change": 0.1,
+    "lookup fails": 0.1,
+    "owners change": 0.1,
     "delivery fails": 0.08,
     "deploy": 0.04,
     "cold start": 0.04,
@@ -39,11 +43,13 @@ CHANCES = {
 
 
 class Faults:
-    def __init__(self, random, timeline):
+    def __init__(self, random, timeline, chances=None):
         self._random = random
         self._timeline = timeline
         severity, breadth = random.choice([0.3, 1, 1, 2.5]), random.choice([0.2, 0.5, 0.5, 1])
-        self._chances = {
+        if random.random() < 0.3:  # A few kinds, often, or the commonest would use up the budget.
+            severity, breadth = 3, 0.12
+        self._chances = chances or {
             kind: chance * severity for kind, chance in CHANCES.items() if random.random() < breadth
         }
         self.stop_at = random.choice([500, 5000])

@@ -2,30 +2,15 @@
 
 from itertools import count
 
-from tests.simulation.agents import AMOUNTS, DIRECTOR, FINANCE
-from tests.simulation.ledger import Ballot, Conversation, Exchange
+from tests.reference.model import Actor
+from tests.simulation.outsiders import BOT, revoke_standing
+from tests.simulation.policy import AMOUNTS, DIRECTOR, FINANCE, STANDING
+from tests.simulation.record import Ballot, Conversation, Exchange, require, tag_of
 from tests.simulation.services import LONGEST_FLIGHT
 
 _PENDING = ["approve"] * 14 + ["reject", "reject", "respond", "edit", "edit", "edit", "retry"]
 _UNKNOWN = ["retry"] * 4 + ["reject", "respond", "approve"]
 _MOST_BALLOTS = 12
-_LONGEST_START = 30
-"""The `api` function's timeout. Other requests get longer here, which is harder."""
-
-
-def send(world, exchange, method, path, body=None, by="app", *, insists=False):
-    """Make a request. After a 503 or no answer, most callers make it again."""
-    lifetime = _LONGEST_START if path == "/runs" else None
-    while True:
-        status, reply = world.http(method, path, body, by, lifetime)
-        if status not in (None, 503):
-            exchange.status, exchange.reply = status, reply
-            exchange.answered_at = world.timeline.time
-            return exchange
-        exchange.was_cut_off = True
-        if not insists and world.random.random() < 0.4:
-            return exchange
-        world.timeline.wait(world.pause())
 
 
 class App:
@@ -42,9 +27,9 @@ class App:
         world, conversation = self._world, self._start()
         for _ in range(self._actions):
             world.timeline.wait(world.pause())
-            action = world.random.choice(
-                [self._message] * 5 + [self._cancel, self._cancel, self._resume, self._read, None]
-            )
+            endings = [self._cancel, self._cancel, None] * world.theme.endings
+            others = [self._resume, self._recheck, self._read]
+            action = world.random.choice([self._message] * 5 + endings + others)
             if action:
                 world.timeline.after(0, action, conversation)
             elif self._delete(conversation):
@@ -55,32 +40,37 @@ class App:
     def _start(self):
         world, name = self._world, self._new_name()
         conversation = Conversation(name, self._run_id, world.random.choice(["eve", "eve", "ann"]))
-        world.ledger.conversations[name] = conversation
+        world.record.conversations[name] = conversation
         body = {"agent": "clerk", "message": name, "id": self._run_id}
         body["requester"] = conversation.requester
         # Locally, what picks up a start that died half-way is the restart, which this plays.
         insists = not world.is_on_lambda
-        conversation.start = send(world, self._exchange(), "POST", "/runs", body, insists=insists)
+        conversation.start = world.send(self._exchange(), "POST", "/runs", body, insists=insists)
         return conversation
 
     def _message(self, conversation):
         text = self._new_name()
         exchange = conversation.messages[text] = self._exchange()
-        body = {"message": text, "id": text}
-        send(self._world, exchange, "POST", f"{self._path}/messages", body)
+        body = {"message": text, "id": text, "interrupt": self._world.random.random() < 0.3}
+        if body["interrupt"]:
+            conversation.interruptions.append(exchange)
+        self._world.send(exchange, "POST", f"{self._path}/messages", body)
         if self._world.random.random() < 0.2:
-            send(self._world, self._exchange(), "POST", f"{self._path}/messages", body)
+            self._world.send(self._exchange(), "POST", f"{self._path}/messages", body)
 
     def _cancel(self, conversation):
         conversation.cancels.append(exchange := self._exchange())
-        send(self._world, exchange, "POST", f"{self._path}/cancel")
+        self._world.send(exchange, "POST", f"{self._path}/cancel")
 
     def _resume(self, _conversation):
-        send(self._world, self._exchange(), "POST", f"{self._path}/resume")
+        self._world.send(self._exchange(), "POST", f"{self._path}/resume")
+
+    def _recheck(self, _conversation):
+        self._world.send(self._exchange(), "POST", f"{self._path}/recheck")
 
     def _read(self, _conversation):
         paths = [self._path, f"{self._path}/messages", f"{self._path}/audit", "/runs", "/calls"]
-        send(self._world, self._exchange(), "GET", self._world.random.choice(paths))
+        self._world.send(self._exchange(), "GET", self._world.random.choice(paths))
 
     def _delete(self, conversation):
         """Returns whether the id is free again."""
@@ -92,7 +82,7 @@ class App:
         deletion = self._exchange()
         deletion.was_cut_off = conversation.may_be_deleted
         conversation.deletion = deletion
-        return send(world, deletion, "DELETE", self._path, insists=True).status in (204, 404)
+        return world.send(deletion, "DELETE", self._path, insists=True).status in (204, 404)
 
     @property
     def _now(self):
@@ -108,16 +98,22 @@ class App:
 class Approvers:
     def __init__(self, world):
         self._world = world
-        self._diligence = world.random.choice([0.4, 0.8, 1, 1])
+        self.are_away = False
+        self._diligence = world.random.choice(world.theme.diligence)
         self._numbers = count()
 
     def see(self, recipient, sight):
         world, random = self._world, self._world.random
-        world.ledger.proposals[sight.arguments["tag"]].sights.append(sight)
+        proposal = world.record.proposals[tag_of(sight.arguments)]
+        proposal.sights.append(sight)
+        is_private = proposal.tool == "close" and recipient != proposal.conversation.requester
+        require(not is_private, "G1", f"{recipient} was told of a call that is its requester's")
+        if self.are_away:
+            return sight
         if random.random() < self._diligence:
             world.timeline.after(self._hesitation(sight), self._decide, recipient, sight)
         if random.random() < 0.2:  # A second thought, a colleague, or someone who has no say.
-            other = random.choice([recipient, recipient, "eve", DIRECTOR, *FINANCE])
+            other = random.choice([recipient, recipient, "eve", BOT, DIRECTOR, *FINANCE])
             world.timeline.after(self._hesitation(sight), self._decide, other, sight)
         return sight
 
@@ -129,9 +125,23 @@ class Approvers:
 
     def _decide(self, by, sight):
         world, random = self._world, self._world.random
-        ballots = world.ledger.proposals[sight.arguments["tag"]].ballots
-        if len(ballots) >= _MOST_BALLOTS:
+        proposal = world.record.proposals[tag_of(sight.arguments)]
+        if len(proposal.ballots) >= _MOST_BALLOTS:
             return
+        body, actor = self._fill_in(proposal, sight), Actor("api", by)
+        if random.random() < (0.9 if proposal.tool == "close" else 0.03):
+            body["on_behalf_of"], actor = by, Actor("api", "app", on_behalf_of=by)
+        if "standing_for" in body and random.random() < 0.3:
+            world.timeline.after(world.pause(), revoke_standing, world)
+        for _ in range(2 if random.random() < 0.1 else 1):
+            proposal.ballots.append(
+                ballot := Ballot(actor, sight, body, Exchange(world.timeline.time))
+            )
+            world.send(ballot.exchange, "POST", "/decisions", body, actor.subject)
+            world.timeline.wait(world.pause())
+
+    def _fill_in(self, proposal, sight):
+        random = self._world.random
         choice = random.choice(_UNKNOWN if sight.status == "unknown" else _PENDING)
         number = next(self._numbers)
         body = {"run_id": sight.run_id, "call_id": sight.call_id, "digest": sight.digest}
@@ -140,7 +150,6 @@ class Approvers:
             body["arguments"] = sight.arguments | {"cents": random.choice(AMOUNTS) + 1}
         if choice == "respond":
             body["result"] = f"Answer {number}."
-        for _ in range(2 if random.random() < 0.1 else 1):
-            ballots.append(ballot := Ballot(by, sight, body, Exchange(world.timeline.time)))
-            send(world, ballot.exchange, "POST", "/decisions", body, by)
-            world.timeline.wait(world.pause())
+        if (choice, proposal.tool) == ("approve", "restart") and random.random() < 0.7:
+            body["standing_for"] = random.choice([20, STANDING.up_to.total_seconds()])
+        return body

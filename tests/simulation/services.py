@@ -5,7 +5,7 @@ from itertools import count
 from sayso.errors import Unavailable
 from sayso.steps.ports import DeliveryError
 from sayso.storage.ports import Listed, Stored
-from tests.simulation.ledger import Sight, require
+from tests.simulation.record import Sight, require
 from tests.simulation.timeline import moment, seconds
 
 LONGEST_FLIGHT = 20
@@ -71,7 +71,12 @@ class Store(Service):
         strikes = self.world.faults.strikes
         if strikes("409"):
             return self.request(f"409: put {key}", lambda: None)
+        is_ledger = key.startswith("ledger/")
+        if is_ledger and strikes("stall at the ledger"):
+            self.world.timeline.wait(LONGEST_DELAY * self.world.random.random() ** 2)
         stored = self.request(f"put {key}", lambda: self.write(key, body, version))
+        if is_ledger and strikes("crash between the ledger and the run"):
+            self.world.timeline.kill()
         return None if strikes("409 after landing") else stored
 
     def list(self, prefix, after, limit):
@@ -111,6 +116,7 @@ class Channel(Service):
     def send(self, run, call, recipient):
         asking = call.request
         sight = Sight(
+            at=self.world.timeline.time,
             run_id=run.origin.id,
             call_id=call.id,
             status=call.status,

@@ -37,7 +37,8 @@ class Process:
     """One invocation of a function."""
 
     name: str
-    deploy: object
+    began_at: float
+    release: object
     machine: Machine
     dies_at: float = inf
     is_reading: bool = False
@@ -82,11 +83,9 @@ class Timeline:
         return results[0] if results else None
 
     def run(self, until):
-        """Returns whether everything came to rest in time."""
         while self._queue and self._queue[0][0] < until:
             self.time, _, resume = heapq.heappop(self._queue)
             resume()
-        return not self._queue
 
     def wait(self, delay):
         self._check_alive()

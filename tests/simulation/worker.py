@@ -2,7 +2,7 @@
 
 from sayso.agent.worker import Worker
 from sayso.tools.jobs import Report
-from tests.simulation.agents import CURRENT
+from tests.simulation.policy import CURRENT
 from tests.simulation.services import LONGEST_DELAY
 from tests.simulation.timeline import Killed, Process
 
@@ -33,7 +33,8 @@ class WorkerFunction:
         world, timeline = self._world, self._world.timeline
         if world.faults.strikes("slow invoke"):
             timeline.wait(LONGEST_DELAY * world.random.random() ** 3)
-        process = Process(f"{caller.name}>", world.deploy, world.new_machine(), caller=caller)
+        process = Process(f"{caller.name}>", timeline.time, world.release, world.new_machine())
+        process.caller = caller
         CURRENT.set(world)
         with timeline.running(process):
             remaining = (job.until - timeline.now()).total_seconds()

@@ -7,6 +7,7 @@ import pytest
 from sayso import Agent, Gate, Limit, Standing, ToolError
 from sayso.errors import SetupError, Unavailable
 from sayso.script import call
+from sayso.tools.jobs import Report
 from tests.support.desk import ANN, BOB, FINANCE, approver, refusal, vote
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
@@ -68,6 +69,31 @@ def test_what_may_have_run_counts_until_it_is_known_not_to_have(world):
     assert p.pay(1) == "pending"
     p.world.decide(unknown, "reject", digest=unknown["digest"])
     assert p.pay(100) == "succeeded"
+
+
+def test_a_slow_check_cannot_reserve_for_a_call_that_was_cancelled_meanwhile(world):
+    p = Payables(world, {"over": DAILY})
+    store, put = p.world.backend.store, p.world.backend.store.put
+
+    def overtaken(key, body, version):
+        if key.startswith("ledger/"):
+            store.put = put
+            p.world.post("cancel")
+        return put(key, body, version)
+
+    store.put = overtaken
+    assert [p.pay(100), p.pay(100), p.paid] == ["cancelled", "succeeded", [100]]
+
+
+def test_deleting_a_run_releases_what_never_started_and_keeps_what_ran(world):
+    p = Payables(world, {"over": DAILY})
+    engine = p.world.handlers.engine
+    worker, engine.worker = engine.worker, lambda _job: Report(outcome="not_started")
+    assert p.pay(100) == "approved"
+    engine.worker = worker
+    for expected in ("succeeded", "pending"):
+        assert p.world.http("DELETE", f"/runs/{p.world.run_id}").status == 204
+        assert p.pay(100) == expected
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from sayso.core import events as e
 from sayso.core.calls.state import CallState
 from sayso.core.state import State
-from sayso.errors import NotFound, Unreadable
+from sayso.errors import NotFound
 from sayso.steps import manage, subagents
 from sayso.steps.engine import Engine
 from sayso.storage.heads import Run
@@ -28,11 +28,7 @@ def do_chores(engine: Engine, run_id: str, call_id: str | None) -> None:
 
 
 def _release(engine: Engine, run: Run, call: CallState) -> None:
-    """The call has ended without effect, so nothing that it reserved should count."""
-    entry = run.origin.idempotency_key(call.id)
-    for key in call.ledger_keys:
-        with suppress(Unreadable):
-            engine.runs.ledger.update(key, lambda book: book.without_entry(entry))
+    engine.runs.ledger.release(run.origin, call)
 
 
 def _cancel_child(engine: Engine, run: Run, call: CallState) -> None:

@@ -96,6 +96,10 @@ def purge(engine: Engine, run: Run) -> None:
             _delete(engine, child)
     except Conflict:  # A child has just started a call. The wake-up comes back to it.
         return
+    for call in run.state.calls.values():
+        never_began = not (call.has_ended or call.may_have_run or call.child_id)
+        if never_began or "release" in call.chores:
+            engine.runs.ledger.release(run.origin, call)
     with suppress(Unreadable, NotFound):  # An earlier try may have removed the history already.
         engine.runs.index.remove(engine.runs.index.keys_of(run))
     engine.runs.index.remove(union(run.head.hints, index.hints(run.state)))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sayso.core.calls.ledger import Book
+from sayso.core.calls.state import CallState
+from sayso.core.values import Origin
 from sayso.errors import Unreadable
 from sayso.storage import keys
 from sayso.storage.ports import Clock, Store
@@ -44,6 +46,13 @@ class Ledger:
             read = self.read(key)
             if self.write(read, change(read.book)):
                 return
+
+    def release(self, origin: Origin, call: CallState) -> None:
+        """The call took no effect and never will, so nothing that it reserved should count."""
+        entry = origin.idempotency_key(call.id)
+        for key in call.ledger_keys:
+            with suppress(Unreadable):
+                self.update(key, lambda book: book.without_entry(entry, self.clock.now()))
 
     def remove_if_run_out(self, key: str) -> None:
         """Conditionally, so that a reservation made meanwhile is kept. A damaged book stays too."""

@@ -222,7 +222,7 @@ class Replay:
         """A sub-agent that failed may still have acted, so its call stays counted."""
         name, call = trial.state.origin.idempotency_key(trial.call.id), trial.call
         for key in call.ledger_keys if call.policy.runner != "agent" else ():
-            self._books[key] = self._books[key].without_entry(name)
+            self._books[key] = self._books[key].without_entry(name, trial.state.now)
 
     def _totals(self, origin: Origin, call_id: str, now: datetime) -> Totals:
         name = origin.idempotency_key(call_id)

@@ -1,7 +1,7 @@
 """What is counted across runs: one small book for each key, with entries named by call."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Literal, Self
 
@@ -11,6 +11,8 @@ from sayso.core.calls.policy import Grant
 from sayso.core.calls.state import CallState
 from sayso.core.values import Frozen, Origin
 
+_LONGEST_CHECK = timedelta(minutes=16)  # No function runs for longer.
+
 
 class Entry(Frozen):
     """A call's share of a total, or its use of a standing approval."""
@@ -18,6 +20,7 @@ class Entry(Frozen):
     amount: Decimal
     until: datetime
     grant_id: str | None = None
+    is_released: bool | None = None
 
 
 class Standing(Frozen):
@@ -54,7 +57,9 @@ class Book(Frozen):
 
     def with_entry(self, name: str, entry: Entry) -> Self:
         """A check that was slow may write after a newer one, so an entry never shrinks."""
-        if (earlier := self.entries.get(name)) and earlier.grant_id == entry.grant_id:
+        if (earlier := self.entries.get(name)) and earlier.is_released:
+            return self
+        if earlier and earlier.grant_id == entry.grant_id:
             most = {
                 "amount": max(entry.amount, earlier.amount),
                 "until": max(entry.until, earlier.until),
@@ -62,9 +67,12 @@ class Book(Frozen):
             entry = entry.model_copy(update=most)
         return self.model_copy(update={"entries": self.entries | {name: entry}})
 
-    def without_entry(self, name: str) -> Self:
-        others = {key: entry for key, entry in self.entries.items() if key != name}
-        return self.model_copy(update={"entries": others})
+    def without_entry(self, name: str, now: datetime) -> Self:
+        """An empty entry stays for a while, so that a slow check cannot reserve after this."""
+        if name in self.entries and self.entries[name].is_released:
+            return self
+        empty = Entry(amount=Decimal(0), until=now + _LONGEST_CHECK, is_released=True)
+        return self.model_copy(update={"entries": self.entries | {name: empty}})
 
     def with_standing(self, standing: Standing) -> Self:
         return self.model_copy(update={"standing": self.standing | {standing.grant.id: standing}})
