@@ -6,12 +6,13 @@ from sayso.channels.email.identity import EMAIL
 from sayso.channels.provider import Provider
 from sayso.channels.slack.identity import SLACK, WEBHOOK
 from sayso.core.calls.state import CallState
-from sayso.core.identity import API, APP, Voter
+from sayso.core.identity import API, APP, INBOX, Voter
 from sayso.deployment.settings import Settings
 
 _IAM = Provider(API, "through the API", lambda *_: True)  # IAM let the caller through.
 _APP_USER = Provider(APP, "in the app", lambda *_: False)
-_PROVIDERS = {each.name: each for each in (_IAM, _APP_USER, EMAIL, SLACK, WEBHOOK)}
+_INBOX = Provider(INBOX, "in the inbox", lambda *_: False)  # Only a route: it has no subjects.
+_PROVIDERS = {each.name: each for each in (_IAM, _APP_USER, _INBOX, EMAIL, SLACK, WEBHOOK)}
 
 
 def provider(name: str) -> Provider:

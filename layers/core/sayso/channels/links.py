@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from itsdangerous import BadData, URLSafeSerializer
 
 from sayso.core.calls.state import CallState
+from sayso.core.identity import INBOX as INBOX
 from sayso.core.identity import Identity
 from sayso.core.state import State
 from sayso.deployment import Deployment
@@ -14,7 +15,7 @@ from sayso.errors import NotFound, SetupError
 from sayso.steps.ports import DeliveryError
 
 LIFETIME = timedelta(days=30)
-INBOX = "inbox"
+_PURPOSE = "sayso.review.1"
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ def review_path(
     assert call.request
     until = int((deployment.backend.clock.now() + lifetime).timestamp())
     subject = [run.origin.id, run.origin.incarnation, call.id, call.request.digest]
-    token = _serializer(deployment).dumps([*subject, actor.provider, actor.subject, place, until])
-    return f"/review/{token}"
+    fields = [*subject, actor.provider, actor.subject, place, until]
+    return f"/review/{serializer(deployment, _PURPOSE).dumps(fields)}"
 
 
 def review_url(deployment: Deployment, run: State, call: CallState, actor: Identity) -> str:
@@ -60,7 +61,7 @@ def review_url(deployment: Deployment, run: State, call: CallState, actor: Ident
 def read_link(deployment: Deployment, token: str) -> Link:
     """What a token says, even if it has expired."""
     try:
-        fields = _serializer(deployment).loads(token)
+        fields = serializer(deployment, _PURPOSE).loads(token)
     except BadData:
         raise NotFound("bad_link", "The link is incomplete or was not made here.") from None
     run_id, incarnation, call_id, digest, channel, who, place, until = fields
@@ -68,9 +69,10 @@ def read_link(deployment: Deployment, token: str) -> Link:
     return Link(run_id, incarnation, call_id, digest, actor, place, expiry)
 
 
-def _serializer(deployment: Deployment) -> URLSafeSerializer:
+def serializer(deployment: Deployment, purpose: str) -> URLSafeSerializer:
+    """What is signed for one purpose is refused for any other."""
     key = deployment.backend.secret("SAYSO_LINK_KEY")
     if not key:
         raise SetupError("bad_setting", "SAYSO_LINK_KEY is not set, so no link can be signed.")
     signing = {"digest_method": hashlib.sha256, "key_derivation": "hmac"}
-    return URLSafeSerializer(key, salt="sayso.review.1", signer_kwargs=signing)
+    return URLSafeSerializer(key, salt=purpose, signer_kwargs=signing)

@@ -80,7 +80,7 @@ def gates(call: CallState) -> list[str]:
 def _deed(request: ApprovalRequest, vote: Vote) -> str:
     decision = vote.decision
     verb = (_VERBS | _FINDINGS if request.may_have_run else _VERBS)[decision.choice]
-    deed = f"{verb} {provider(decision.by.provider).route}"
+    deed = f"{verb} {provider(decision.by.channel).route}"
     if decision.standing_for:
         return f"{deed}, and said yes for the next {period(decision.standing_for)}"
     return deed

@@ -12,6 +12,9 @@ API = "api"
 APP = "app"
 """The provider of an app's own users, whose decisions the app relays."""
 
+INBOX = "inbox"
+"""The place of someone who has signed in."""
+
 _ROLE = re.compile(r"arn:([^:]+):iam::(\d+):role/(?:.*/)?([^/]+)")
 _SESSION = re.compile(r"arn:([^:]+):sts::(\d+):assumed-role/([^/]+)/.+")
 _MAILBOX = re.compile(r'"?([^"<>]*)(?:"\s*)?<([^<>]+)>')
@@ -33,10 +36,15 @@ class Voter(Identity):
     """Whether they are one of the deployment's own approvers."""
 
     place: str | None = None
-    """Where they acted, if being listed depends on it, as in a Slack channel."""
+    """Where they acted: in the inbox, or in a Slack channel, on which being listed can depend."""
 
     relayed_by: str | None = None
     """The IAM caller that spoke for them."""
+
+    @property
+    def channel(self) -> str:
+        """How their decision came."""
+        return INBOX if self.place == INBOX else self.provider
 
 
 class Person(Frozen):

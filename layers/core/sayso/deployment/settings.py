@@ -46,10 +46,18 @@ class Settings(Frozen):
     """How long a run is kept after it has ended. With 0 it is kept for ever."""
 
     approver_emails: CommaList = ()
+    operator_emails: CommaList = ()
     sender_email: str | None = None
     slack_channel: str | None = None
     slack_approvers: CommaList = ()
     slack_api_url: str = "https://slack.com/api/"
+
+    oidc_issuer: str | None = None
+    """With one, people sign in to the inbox there, and not by mail."""
+
+    oidc_client_id: str | None = None
+    oidc_trusted_domains: CommaList = ()
+    """Where the issuer's addresses count as verified, if it does not say whether they are."""
 
     @property
     def retention(self) -> timedelta | None:

@@ -5,6 +5,9 @@ from sayso.core.values import Origin, fingerprint
 RUNS = "runs/"
 INDEX = "index/"
 LEDGER = "ledger/"
+SIGN_IN = "signin/"
+"""Nothing here is of use for more than a day after it was written."""
+
 SWEEP = "index/sweep"
 MAIL_RATE = "index/mail-rate"
 WAITING = "waiting/"
@@ -40,6 +43,14 @@ def draft(origin: Origin) -> str:
 def waiting(run_id: str, incarnation: str, turn: int | str = "") -> str:
     """Format 1's note that a turn may be waiting. Without a turn, the folder of a run's notes."""
     return f"{WAITING}{run_id}/{incarnation}/{turn}"
+
+
+def session(secret: str) -> str:
+    return f"{SIGN_IN}sessions/{fingerprint(secret)}"
+
+
+def sign_in_links(address: str) -> str:
+    return f"{SIGN_IN}links/{fingerprint(address.casefold())}"
 
 
 def child_id(origin: Origin, call_id: str = "") -> str:

@@ -140,7 +140,7 @@ def _decisions(call: CallState, secrets: Sequence[str]) -> Iterator[DecisionView
             yield DecisionView(
                 decision=decision.choice,
                 by=decision.name or decision.by.subject,
-                channel=decision.by.provider,
+                channel=decision.by.channel,
                 at=vote.at,
                 digest=request.digest,
                 reason=mask(decision.reason, secrets),

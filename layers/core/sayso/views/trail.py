@@ -117,7 +117,7 @@ def _of_approval(run: State, call: CallState, event: e.CallEvent) -> Iterator[Fa
                 event="decided",
                 decision=decision.choice,
                 by=decision.name or decision.by.subject,
-                channel=decision.by.provider,
+                channel=decision.by.channel,
                 address=decision.by.relayed_by or decision.by.subject,
                 arguments=decision.arguments if decision.choice == "edit" else current.arguments,
                 detail=mask(decision.reason, run.secrets),
