@@ -4,11 +4,13 @@ import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 
+from sayso.channels.audience import distinct
 from sayso.channels.email.identity import EMAIL
 from sayso.channels.provider import is_among
 from sayso.core.identity import INBOX, Voter
 from sayso.core.values import Frozen
 from sayso.deployment import Deployment
+from sayso.deployment.settings import Settings
 from sayso.http.app import Request
 from sayso.http.cookies import Cookie
 from sayso.storage import keys
@@ -42,9 +44,15 @@ def viewer_of(request: Request) -> Viewer | None:
     session = _Session.model_validate_json(stored.body) if stored else None
     if session is None or session.issuer != settings.oidc_issuer:
         return None
-    voter = EMAIL.voter(settings, session.address, INBOX)
-    is_operator = is_among(session.address, settings.operator_emails)
-    return Viewer(session.address, (voter,), is_operator, session.csrf)
+    address = as_listed(settings, session.address)
+    is_operator = is_among(address, settings.operator_emails)
+    return Viewer(address, (EMAIL.voter(settings, address, INBOX),), is_operator, session.csrf)
+
+
+def as_listed(settings: Settings, address: str) -> str:
+    """One spelling for each person, so that a mailed link and the inbox give one vote in all."""
+    listed = (*distinct(settings.approver_emails), *settings.operator_emails)
+    return next((each for each in listed if is_among(address, [each])), address)
 
 
 def start_session(deployment: Deployment, address: str) -> Cookie:
