@@ -45,7 +45,7 @@ class Deploy:
             "finance",
             _over(self.finance_over),
             people(*FINANCE),
-            self.quorum,
+            quorum=self.quorum,
             escalate_after=timedelta(seconds=900),
             escalate_to=people(DIRECTOR),
         )

@@ -6,6 +6,9 @@ from sayso import Agent, Call, Gate
 from sayso.errors import SetupError
 from sayso.script import Raw, call
 from tests.support.desk import ANN, BOB, FINANCE, refusal
+from tests.support.mishaps import intercept_puts
+
+CRASHES = 13
 
 
 @pytest.fixture
@@ -17,6 +20,8 @@ def family(world):
 
         def pay(cents: int, call: Call) -> str:
             paid.append((cents, dict(call.context)))
+            if cents == CRASHES:
+                raise ConnectionError
             return f"Paid {cents}."
 
         def model(request):
@@ -90,6 +95,34 @@ def test_a_delete_reaches_the_child_which_cannot_be_deleted_alone(family):
     assert refusal(w.http("DELETE", f"/runs/{w.call['child_run_id']}")) == (409, "call_unsettled")
     assert w.http("DELETE", f"/runs/{w.run_id}").status == 204
     assert (run_ids(w), waiting(w)) == (set(), [])
+
+
+def test_a_parent_waits_while_its_cancelled_child_has_an_unknown_call(family):
+    w, _ = family(str(CRASHES))
+    w.decide(waiting(w)[0])
+    w.http("POST", f"/runs/{w.call['child_run_id']}/cancel")
+    w.settle()
+    assert w.run["status"] == "waiting"
+
+
+def test_a_child_that_starts_a_call_as_its_parent_is_deleted_goes_no_further(family):
+    w, _ = family(str(CRASHES), "6")
+    crashing = next(call for call in waiting(w) if call["arguments"]["cents"] == CRASHES)
+    intercept_puts(w, lambda put: w.decide(crashing) and put(), times=1)
+    assert w.http("DELETE", f"/runs/{w.run_id}").status == 204
+    (unknown,) = waiting(w)
+    assert unknown["choices"] == ["respond", "reject"]
+    w.decide(unknown, "reject", digest=unknown["digest"])
+    w.skip(timedelta(hours=1))
+    assert run_ids(w) == set()
+
+
+def test_a_child_of_an_earlier_turn_with_an_unknown_call_keeps_its_parent(family):
+    w, _ = family("no number")
+    w.http("POST", f"/runs/{w.call['child_run_id']}/messages", {"message": str(CRASHES)})
+    w.settle()
+    w.decide(waiting(w)[0])
+    assert refusal(w.http("DELETE", f"/runs/{w.run_id}")) == (409, "call_unsettled")
 
 
 def test_depth_is_bounded_at_load():

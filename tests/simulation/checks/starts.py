@@ -79,7 +79,9 @@ def _nothing_started_after_the_end(proposal):
             is_within = all(later <= (call["status"] == "running") for call in calls)
             require(is_within, "G6", f"{tag} started after a cancel")
     if (deletion := conversation.root.deletion) and deletion.is_acknowledged:
-        is_over = all(start.at < deletion.answered_at for start in proposal.starts)
+        # A sub-agent may start a call just as its parent is deleted, and that call runs on.
+        times = [s.check.began_at if conversation.parent else s.at for s in proposal.starts]
+        is_over = all(time < deletion.answered_at for time in times)
         require(is_over, "G6", f"{tag} started after its run was deleted")
 
 

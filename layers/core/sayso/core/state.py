@@ -122,8 +122,10 @@ class State(Checkpoint):
 
     def status_given(self, idle: Iterable[str]) -> Status:
         """`idle` names the running calls whose sub-agents wait, which only their runs can tell."""
-        if self.ended:
-            return self.ended
+        return self.ended or ("waiting" if self.waits_given(idle) else "working")
+
+    def waits_given(self, idle: Iterable[str]) -> bool:
+        """A run that was cancelled can still wait, for a person to settle an unknown outcome."""
         stalled = {*order.blocked(self.turn), *idle}
 
         def waits(call: CallState) -> bool:
@@ -132,7 +134,7 @@ class State(Checkpoint):
             return call.awaits_person or is_unclaimed or is_stalled
 
         open_calls = [call for call in self.turn if not call.has_ended]
-        return "waiting" if open_calls and all(map(waits, open_calls)) else "working"
+        return bool(open_calls) and all(map(waits, open_calls))
 
     @property
     def is_busy(self) -> bool:

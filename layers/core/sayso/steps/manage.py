@@ -91,10 +91,8 @@ def delete_if_ended(engine: Engine, run_id: str, before: datetime) -> None:
 
 def purge(engine: Engine, run: Run) -> None:
     engine.runs.arm(run.origin.id, engine.clock.now() + LONGEST_INVOCATION)  # To sweep strays.
-    try:
-        for child in children(engine, run.origin):
-            _delete(engine, child)
-    except Conflict:  # A child has just started a call. The wake-up comes back to it.
+    are_gone = [_delete_child(engine, run, child) for child in children(engine, run.origin)]
+    if not all(are_gone):  # The wake-up comes back to them.
         return
     for call in run.state.calls.values():
         never_began = not (call.has_ended or call.may_have_run or call.child_id)
@@ -125,11 +123,21 @@ def _delete(engine: Engine, run: Run) -> None:
         purge(engine, marked)
 
 
+def _delete_child(engine: Engine, parent: Run, child: Run) -> bool:
+    """One that has just started a call has to stay until that is settled, but starts no other."""
+    try:
+        _delete(engine, child)
+    except Conflict:
+        with suppress(NotFound):
+            cancel(engine, child.origin.id, f"run {parent.origin.id}")
+    return engine.runs.find(child.origin.id) is None
+
+
 def check_family_deletable(engine: Engine, run: Run) -> None:
+    """A child of an earlier turn counts too, since it may have been resumed."""
     inputs.check_deletable(run.state)
-    for child in (engine.runs.find(call.child_id) for call in run.state.turn if call.child_id):
-        if child:
-            check_family_deletable(engine, child)
+    for child in children(engine, run.origin):
+        check_family_deletable(engine, child)
 
 
 def children(engine: Engine, origin: Origin) -> Iterator[Run]:

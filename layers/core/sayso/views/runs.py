@@ -50,10 +50,13 @@ def run_view(engine: Engine, run: Run, caller: str | None = None) -> RunView:
 
 def status_of(engine: Engine, run: Run) -> Status:
     """A run waits when its sub-agents do, which only their own runs can say."""
+    return run.state.status_given(_idle_calls(engine, run))
+
+
+def _idle_calls(engine: Engine, run: Run) -> list[str]:
     delegated = {c.id: c.child_id for c in run.state.turn if c.child_id and c.status == "running"}
-    children = {id: readable(engine, child_id) for id, child_id in delegated.items()}
-    idle = [id for id, child in children.items() if child and status_of(engine, child) == "waiting"]
-    return run.state.status_given(idle)
+    children = ((id, readable(engine, child_id)) for id, child_id in delegated.items())
+    return [id for id, c in children if c and c.state.waits_given(_idle_calls(engine, c))]
 
 
 def _views_that_fit(
