@@ -35,7 +35,7 @@ simulate: $(VENV)/.dev
 	$(BIN)/python -m tests.simulation --seeds 100000 --jobs 2
 
 bench: $(VENV)/.dev
-	$(BIN)/python -m bench
+	LAMBDA_PYTHON=$(LAMBDA_PYTHON) $(BIN)/python -m bench
 
 pins: $(UV)
 	$(COMPILE) --universal --python-version 3.11 pyproject.toml requirements/dev.in -o requirements/dev.txt

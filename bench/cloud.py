@@ -70,6 +70,7 @@ def _sayso_settings(url: str) -> dict[str, str]:
     return environ | {
         "BENCH_QUEUE": queue,
         "SAYSO_AGENTS": str(ROOT / "bench/agents.py"),
+        "SAYSO_WORKER_ARN": "worker",
         "SAYSO_MODEL": workload.MODEL,
         "SAYSO_PUBLIC_URL": url,
         "SAYSO_SLACK_API_URL": f"{url}/slack/",

@@ -15,16 +15,16 @@ _HOME = Path(os.environ.get("BENCH_HOME", ROOT / ".venv-bench"))
 _UV = Path(sys.executable).with_name("uv")
 
 
-def python_for(system: str, version: str = "3.13") -> Path:
-    """`BENCH_PYTHON_313` and `BENCH_PYTHON_315` name interpreters that uv would not find."""
-    venv = _HOME / f"{system}-{version}"
+def python_for(system: str) -> Path:
+    """`LAMBDA_PYTHON` names a Python 3.13 that uv would not find. None is downloaded."""
+    venv = _HOME / f"{system}-3.13"
     pins = ROOT / (
         f"bench/requirements/{system}.txt" if system in PEERS else "layers/core/requirements.txt"
     )
     python = venv / "bin/python"
     if not python.exists():
-        wanted = os.environ.get(f"BENCH_PYTHON_{version.replace('.', '')}", version)
-        subprocess.run([_UV, "-q", "venv", "-p", wanted, venv], check=True)
+        wanted = os.environ.get("LAMBDA_PYTHON", "3.13")
+        subprocess.run([_UV, "-q", "venv", "--no-python-downloads", "-p", wanted, venv], check=True)
     subprocess.run([_UV, "-q", "pip", "sync", "-p", venv, "--compile-bytecode", pins], check=True)
     sources = [ROOT / folder for folder in ("bench", "functions", "layers/core")]
     subprocess.run([python, "-m", "compileall", "-q", *sources], check=True)

@@ -10,7 +10,7 @@ from bench.agents import shop
 from bench.workload import Message
 from sayso.agent.agent import Agent
 from sayso.backends.local.backend import local_backend
-from sayso.core.identity import Identity
+from sayso.core.identity import Voter
 from sayso.core.values import Usage
 from sayso.deployment.settings import Settings
 from sayso.runtime.handlers import Handlers
@@ -58,7 +58,7 @@ def grow(cycles: int, bucket: str) -> str:
                 manage.send(engine, run_id, SendMessage(message=_TEXT), "app")
             (call,) = advance(engine, run_id).state.turn
             approval = Decide(run_id=run_id, call_id=call.id, decision="approve")
-            decide(engine, approval, Identity(provider="api", subject="app"), listed=True)
+            decide(engine, approval, Voter(provider="api", subject="app", is_listed=True))
             execute(engine, run_id, call.id)
             advance(engine, run_id)
             wake(engine, run_id)

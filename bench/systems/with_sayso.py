@@ -3,6 +3,7 @@
 import json
 import os
 from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
 from functools import cache
 from typing import Any
 
@@ -15,10 +16,17 @@ from bench.slack_click import click_event
 from sayso.core.notices import WAKE, Notice
 from sayso.dev.gateway import http_event
 from sayso.runtime.handlers import SUBSCRIPTIONS, as_event
-from sayso.runtime.lambdas import EntryPoint
+from sayso.runtime.lambdas import EntryPoint, WorkerEntryPoint
+from sayso.steps.propose import job_for
 from tests.support.emulated_aws import heard
+from tests.support.lambda_server import LambdaServer, returning
 
 CALLER = "arn:aws:iam::123456789012:user/app"
+
+# The worker answers on a thread of this process, so its CPU counts with its caller's.
+worker, server = WorkerEntryPoint(), LambdaServer().__enter__()
+server.answer = returning(lambda event: worker(event, None))
+os.environ["AWS_ENDPOINT_URL_LAMBDA"] = server.url
 
 functions = {name: EntryPoint(name) for name in ("api", "approve", *SUBSCRIPTIONS)}
 sqs, queue = boto3.client("sqs"), os.environ["BENCH_QUEUE"]
@@ -110,6 +118,12 @@ def event_for(function: str) -> dict[str, Any]:
     published()
     if function in ("notify", "wake"):
         return as_event(Notice(type=SUBSCRIPTIONS[function][0], run_id=run, call_id=call["id"]))
+    if function == "worker":
+        stored, until = (
+            functions["api"].handlers.engine.runs.load(run),
+            datetime.now(UTC) + timedelta(minutes=1),
+        )
+        return job_for(stored.origin, stored.state.turn[0], "run", until).model_dump(mode="json")
     if function == "approve":
         return click_event(call)
     decision = {"run_id": run, "call_id": call["id"], "decision": "approve"}
@@ -119,3 +133,7 @@ def event_for(function: str) -> dict[str, Any]:
 
 def published() -> list[str]:
     return [kind for kind, _ in heard(sqs, queue)]
+
+
+def lambda_url() -> str:
+    return server.url

@@ -13,6 +13,7 @@ from sayso.backends.clock import SystemClock
 from sayso.deployment import Backend
 from sayso.deployment.settings import Settings
 from sayso.errors import SetupError
+from sayso.storage.ports import Clock
 
 if TYPE_CHECKING:
     from sayso.tools.jobs import Job, Report
@@ -23,14 +24,18 @@ PACE = timedelta(minutes=1)
 _SNS_MAILS_PER_SECOND = 4
 
 
-def aws_backend(settings: Settings, environ: Mapping[str, str]) -> Backend:
+def aws_backend(
+    settings: Settings,
+    environ: Mapping[str, str],
+    clients: Clients | None = None,
+    clock: Clock | None = None,
+) -> Backend:
     def required(name: str) -> str:
         if not environ.get(name):
             raise SetupError("bad_setting", f"{name} is not set. The template sets it.")
         return environ[name]
 
-    clients = Clients()
-    clock = SystemClock()
+    clients, clock = clients or Clients(), clock or SystemClock()
     bus = AwsBus(
         clients,
         clock,

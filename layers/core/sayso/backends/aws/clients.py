@@ -16,10 +16,10 @@ from sayso.errors import Unavailable
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_CONNECTIONS = 32
+THREADS = 32
 _TIMEOUT_STEP = 5  # Each read timeout takes a client of its own, so keep them few.
 _CONFIG = Config(
-    max_pool_connections=_CONNECTIONS,
+    max_pool_connections=THREADS,
     # The defaults wait 60 s and try five times, which would outlast any claim.
     connect_timeout=2,
     read_timeout=5,
@@ -31,9 +31,9 @@ _CONFIG = Config(
 
 
 class Clients:
-    def __init__(self) -> None:
+    def __init__(self, session: Any = None) -> None:
         # These are boto3's own clients. Importing boto3 would add only its transfer manager.
-        session = botocore.session.get_session()
+        session = session or botocore.session.get_session()
         session.register("before-sign.s3.PutObject", _send_at_once)
         session.register("before-send.lambda.Invoke", _close_afterwards)
         self._client = cache(partial(_client, session))
@@ -53,7 +53,7 @@ def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], /) -> l
     items = list(items)
     if len(items) < 2:
         return list(map(work, items))
-    with ThreadPoolExecutor(min(len(items), _CONNECTIONS)) as threads:
+    with ThreadPoolExecutor(min(len(items), THREADS)) as threads:
         return list(threads.map(work, items))
 
 
