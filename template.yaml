@@ -44,6 +44,18 @@ Parameters:
     AllowedPattern: ^(channel|[UW][A-Z0-9]+(, *[UW][A-Z0-9]+)*)?$
     ConstraintDescription: must be member ids, such as U0123ABCD, or the word channel
     Description: Slack member ids with commas between them, or the word channel for everyone in it.
+  SlackRequesters:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([UW][A-Z0-9]+(, *[UW][A-Z0-9]+)*)?$
+    ConstraintDescription: must be member ids, such as U0123ABCD
+    Description: The Slack member ids of those who may start a run by mentioning the app.
+  SlackWorkspaces:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([TE][A-Z0-9]+(, *[TE][A-Z0-9]+)*)?$
+    ConstraintDescription: must be workspace ids, such as T0123ABCD
+    Description: The Slack workspaces whose members are heard. By default, the app's own.
   BaseUrl:
     Type: String
     Default: ""
@@ -351,6 +363,8 @@ Resources:
           SAYSO_LINK_KEY_ARN: !GetAtt LinkKey.Id
           SLACK_BOT_TOKEN_ARN: !GetAtt SlackBotToken.Id
           SLACK_SIGNING_SECRET_ARN: !GetAtt SlackSigningSecret.Id
+          SAYSO_SLACK_REQUESTERS: !Ref SlackRequesters
+          SAYSO_SLACK_WORKSPACES: !Ref SlackWorkspaces
       Policies:
         - !Ref EnginePolicy
         - Statement:
@@ -455,7 +469,7 @@ Resources:
           Properties:
             Topic: !Ref Topic
             FilterPolicyScope: MessageBody
-            FilterPolicy: {type: [call.pending, call.updated]}
+            FilterPolicy: {type: [call.pending, call.updated, run.reply]}
       EventInvokeConfig:
         DestinationConfig:
           OnFailure: {Type: SQS, Destination: !GetAtt FailedEvents.Arn}

@@ -17,7 +17,7 @@ from sayso.core import limits
 from sayso.core.conversation.shortening import READ_MORE
 from sayso.core.events import Order
 from sayso.core.faults import log_fault
-from sayso.core.identity import Person
+from sayso.core.identity import APP, Person
 from sayso.core.values import Arguments, Json
 from sayso.errors import NotFound, SetupError
 from sayso.tools.python import Function, FunctionTool, functions_of, name_of
@@ -40,6 +40,7 @@ class Agent:
         window: How many recent messages the model sees. Without it, all.
         output: The type of a structured answer.
         stream: Whether readers get a reply while the model is still writing it.
+        slack: Whether mentioning the Slack app starts a run, with the thread as its conversation.
         description: What another agent is told of this one, if it has it as a tool.
         script: A stand-in for the model, used only while no model is configured.
     """
@@ -58,6 +59,7 @@ class Agent:
         window: int | None = None,
         output: type[BaseModel] | None = None,
         stream: bool = False,
+        slack: bool = False,
         description: str = "",
         script: Function | None = None,
     ) -> None:
@@ -70,6 +72,7 @@ class Agent:
         self.window = window
         self.output = output
         self.stream = stream
+        self.slack = slack
         self.description = description
         self.script = script
         self.tools: dict[str, Tool] = {}
@@ -123,8 +126,11 @@ class Agent:
     def gates_of(self, tool_name: str) -> Sequence[Gate]:
         return self._gates.get(tool_name, ())
 
-    def review(self, tool_name: str, arguments: Arguments, call: Call) -> Review:
-        return Review(self.name, self.tool(tool_name), self.gates_of(tool_name), arguments, call)
+    def review(
+        self, tool_name: str, arguments: Arguments, call: Call, provider: str = APP
+    ) -> Review:
+        tool, gates = self.tool(tool_name), self.gates_of(tool_name)
+        return Review(self.name, tool, gates, arguments, call, provider)
 
     def order_of(self, tool_name: str) -> Order:
         """How a tool's calls are ordered among those of their turn."""
@@ -167,8 +173,9 @@ class Agent:
             raise self._mistake("a name has 1 to 64 letters, digits, '_', '.' or '-'.")
         if not (isinstance(self.instructions, str) or _takes_context(self.instructions)):
             raise self._mistake("`instructions` must be text, or a plain function of the context.")
-        if not isinstance(self.stream, bool):
-            raise self._mistake("`stream` must be True or False.")
+        for switch in ("stream", "slack"):
+            if not isinstance(getattr(self, switch), bool):
+                raise self._mistake(f"`{switch}` must be True or False.")
         if not isinstance(self.description, str):
             raise self._mistake("`description` must be text.")
         if not (isinstance(auto, list | tuple) and isinstance(gated, list | tuple)):

@@ -43,6 +43,8 @@ class Review:
     gates: Sequence[Gate]
     arguments: Arguments
     call: Call
+    provider: str = APP
+    """Who vouches for the requester, and so where they answer a REQUESTER gate."""
 
     def policy(self, facts: Facts | None) -> Policy:
         """Without `facts`, a policy that depends on any is provisional."""
@@ -128,7 +130,7 @@ class Review:
     def _rule(self, gate: Gate, facts: Facts | None) -> Rule:
         shared: dict[str, Any] = {"offer": self._offer(gate), "edit_alone": gate.edit_alone}
         if gate.approvers is REQUESTER:
-            identity = Identity(provider=APP, subject=self.call.requester)
+            identity = Identity(provider=self.provider, subject=self.call.requester)
             requester = Person(name=self.call.requester, identities=(identity,))
             return Rule(audience="requester", approvers=(requester,), **shared)
         found: tuple[Person, ...] | str

@@ -206,6 +206,18 @@ class ParentTold(Frozen):
     type: Literal["parent_told"] = "parent_told"
 
 
+class ReplyClaimed(Leasing):
+    type: Literal["reply_claimed"] = "reply_claimed"
+
+
+class ReplyPosted(Frozen):
+    """How the first reply that a run owes its thread has fared. With `retry_at` it stays owed."""
+
+    type: Literal["reply_posted"] = "reply_posted"
+    error: str | None = None
+    retry_at: datetime | None = None
+
+
 class CallProposed(Frozen):
     type: Literal["call_proposed"] = "call_proposed"
     call: Proposal
@@ -352,6 +364,8 @@ Event = (
     | EntryKept
     | RunErased
     | ParentTold
+    | ReplyClaimed
+    | ReplyPosted
     | CallProposed
     | CallRevised
     | CallOutdated

@@ -19,7 +19,7 @@ SWEEP = "sweep"
 SUBSCRIPTIONS = {
     "advance": ("run.ready",),
     "execute": ("call.approved", "call.proposed", "run.chores"),
-    "notify": ("call.pending", "call.updated"),
+    "notify": ("call.pending", "call.updated", "run.reply"),
     "wake": (WAKE, SWEEP),
 }
 """The notices that each function takes. The template's filters say the same."""
@@ -52,6 +52,7 @@ def due_work(run: State, now: datetime) -> list[Notice]:
     work += [notice("call.proposed", call.id) for call in run.turn if call.awaits_check]
     work += [notice("call.approved", call.id) for call in run.ready_to_run(now)]
     work += [notice("run.chores", call.id) for call in run.calls.values() if call.chores]
+    work += [notice("run.reply")] if run.owes_reply(now) else []
     return work + ([notice("run.chores")] if run.owes_parent else [])
 
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from pydantic import JsonValue
 
 from sayso.core import events as e
+from sayso.core import limits
 from sayso.core.calls import order
 from sayso.core.calls.state import CallState
 from sayso.core.conversation import transcript
@@ -26,6 +27,40 @@ WORKER_DIED = "worker_died"
 OPENING_CHARS = 200
 
 _ERASED = Failure(code="erased", message="The run was erased.")
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a run has to say in its thread: how it has ended, or that it waits for people."""
+
+    seq: int
+    status: Status
+    text: str = ""
+    """The answer, not yet masked, or the failure's code."""
+
+
+@dataclass(frozen=True)
+class Outbox:
+    """The replies that are owed, oldest first. The other fields are about the first of them."""
+
+    replies: tuple[Reply, ...] = ()
+    lease: Lease | None = None
+    retry_at: datetime | None = None
+    failures: int = 0
+
+    def with_reply(self, reply: Reply) -> "Outbox":
+        """One note of waiting covers every call. Any new reply ends a pause between tries."""
+        unclaimed = self.replies[1:] if self.lease else self.replies
+        is_covered = unclaimed and unclaimed[-1].status == reply.status == "waiting"
+        replies = self.replies if is_covered else (*self.replies, reply)
+        return replace(self, replies=replies, retry_at=None)
+
+    def after(self, event: e.ReplyClaimed | e.ReplyPosted, seq: int) -> "Outbox | None":
+        if isinstance(event, e.ReplyClaimed):
+            return replace(self, lease=event.lease(seq))
+        if event.retry_at:
+            return Outbox(self.replies, None, event.retry_at, self.failures + 1)
+        return Outbox(self.replies[1:]) if self.replies[1:] else None
 
 
 @dataclass(kw_only=True)
@@ -47,6 +82,9 @@ class Checkpoint:
 
     fit: Fit | None = None
     """What the model is sent. None while that is the whole conversation."""
+
+    outbox: Outbox | None = None
+    """None while the run owes its thread nothing, or has no thread."""
 
 
 class News(NamedTuple):
@@ -143,6 +181,7 @@ class State(Checkpoint):
             self.deleted
             or not (self.ended or self.turn)
             or self.owes_parent
+            or self.outbox is not None
             or any(call.awaits_check or call.is_in_a_function for call in self.turn)
             or bool(self.ready_to_run(datetime.max.replace(tzinfo=UTC)))
             or any(call.has_loose_ends for call in self.calls.values())
@@ -151,6 +190,12 @@ class State(Checkpoint):
     @property
     def owes_parent(self) -> bool:
         return bool(self.origin.parent and self.ended and not (self.turn or self.has_told_parent))
+
+    def owes_reply(self, now: datetime) -> bool:
+        if self.outbox is None:
+            return False
+        not_before = self.outbox.lease.until if self.outbox.lease else self.outbox.retry_at
+        return not_before is None or now >= not_before
 
     def awaits_model(self, now: datetime) -> bool:
         backing_off = self.retry_at is not None and now < self.retry_at
@@ -180,6 +225,8 @@ class State(Checkpoint):
             self._apply_to_call(event)
         elif isinstance(event, e.CallProposed):
             self._add_call(event.call)
+        elif isinstance(event, e.ReplyClaimed | e.ReplyPosted):
+            self.outbox = self.outbox and self.outbox.after(event, self.seq)
         elif isinstance(event, e.RunErased):
             self.erased, self.ended = True, event.status
             self.error = _ERASED if event.status == "failed" else None
@@ -195,6 +242,8 @@ class State(Checkpoint):
         events, self._recorded = tuple(self._recorded), []
         self._note_news_of_calls()
         closed = self._close_turn() if all(call.has_ended for call in self.turn) else []
+        if self.origin.thread and (reply := self._reply_to(events)):
+            self.outbox = (self.outbox or Outbox()).with_reply(reply)
         self.seq += 1
         if self.inbox and not (self.turn or self.lease):
             self.transcript += self.unfinished_messages()
@@ -294,6 +343,18 @@ class State(Checkpoint):
             if is_followed and is_news and not call.ran_elsewhere:
                 kind = "call.pending" if call.asked_seq == self.seq else "call.updated"
                 self.news.append(News(self.seq, kind, call, call.status))
+
+    def _reply_to(self, events: Iterable[e.Event]) -> Reply | None:
+        """What the thread is to hear of one commit. A sub-agent's end goes only to its parent."""
+        kinds = set(map(type, events))
+        if self.ended and kinds & {e.RunDone, e.RunFailed, e.RunCancelled}:
+            said = self.error.code if self.error else self.answer
+            text = said if isinstance(said, str | None) else transcript.as_text(said)
+            reply = Reply(self.seq, self.ended, limits.cut(text or "", limits.THREAD_REPLY_BYTES))
+            return None if self.origin.parent else reply
+        is_waiting = any(call.awaits_person for call in self.turn)
+        is_news = kinds & {e.CallAsked, e.CallEscalated, e.MessageReceived}
+        return Reply(self.seq, "waiting") if is_waiting and is_news else None
 
     def _close_turn(self) -> list[CallState]:
         closed, self.turn = self.turn, []

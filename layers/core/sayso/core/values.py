@@ -120,6 +120,16 @@ class Parent(Frozen):
     """Set if the root is an outside call."""
 
 
+class Thread(Frozen):
+    """The place on some channel where a conversation is held, and where its answers go."""
+
+    channel: str
+    """Its name, which is also the provider that vouches for the run's requester."""
+
+    address: str
+    """How the channel finds the thread."""
+
+
 class Origin(Frozen):
     """What is fixed when a run starts."""
 
@@ -138,6 +148,9 @@ class Origin(Frozen):
     """The IAM caller who proposed the run's one call. Such a run has no conversation."""
 
     parent: Parent | None = None
+    thread: Thread | None = None
+    """A sub-agent's run has its parent's."""
+
     is_scripted: bool | None = None
     """Whether a script stands in for the model. None if that was not recorded."""
 

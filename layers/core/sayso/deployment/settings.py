@@ -50,6 +50,12 @@ class Settings(Frozen):
     sender_email: str | None = None
     slack_channel: str | None = None
     slack_approvers: CommaList = ()
+    slack_requesters: CommaList = ()
+    """The members whose mentions start and continue runs."""
+
+    slack_workspaces: CommaList = ()
+    """Those whose members are heard. Without any, only the one that the app is installed in."""
+
     slack_api_url: str = "https://slack.com/api/"
 
     oidc_issuer: str | None = None

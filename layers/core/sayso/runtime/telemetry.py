@@ -94,3 +94,5 @@ def _measures(run: State, event: e.Event) -> Iterator[tuple[str, MetricUnit, flo
             yield "LateResults", MetricUnit.Count, 1
         case e.CallNotified() if failed := sum(1 for d in event.deliveries if d.error):
             yield "FailedDeliveries", MetricUnit.Count, failed
+        case e.ReplyPosted(error=str()):
+            yield "FailedDeliveries", MetricUnit.Count, 1

@@ -1,4 +1,4 @@
-"""Bringing each channel's messages up to date with the calls of a run."""
+"""Bringing each channel's messages up to date with a run: its calls, and then its thread."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -6,15 +6,16 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from sayso.core import replies
 from sayso.core.calls import notifications
 from sayso.core.calls.notifications import Attempt
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
 from sayso.core.lease import is_held
-from sayso.core.state import State
+from sayso.core.state import Reply, State
 from sayso.errors import Unavailable
 from sayso.steps.engine import Engine
-from sayso.steps.ports import BundlingChannel, Channel, DeliveryError, NotYet
+from sayso.steps.ports import BundlingChannel, Channel, DeliveryError, NotYet, ThreadChannel
 from sayso.storage.heads import Run
 
 logger = logging.getLogger(__name__)
@@ -33,8 +34,28 @@ def notify(engine: Engine, run_id: str) -> None:
     while engine.clock.now() < stop_at:
         run, seq = engine.runs.commit(run, partial(_claim, engine))
         if seq is None:
-            return
+            break
         run = _deliver_claimed(engine, run, seq, stop_at)
+    while run.state.outbox and engine.clock.now() < stop_at:
+        run, seq = engine.runs.commit(run, partial(replies.claim, timing=engine.timing))
+        outbox = run.state.outbox
+        if not (outbox and is_held(outbox.lease, seq)):
+            return
+        run = _post(engine, run, outbox.replies[0])
+
+
+def _post(engine: Engine, run: Run, reply: Reply) -> Run:
+    assert run.origin.thread
+    name, refusal = run.origin.thread.channel, None
+    try:
+        channels = {c.name: c for c in engine.channels() if isinstance(c, ThreadChannel)}
+        channels[name].reply(run.state, reply)
+    except Exception as error:
+        failure = _as_delivery_error(name, error)
+        refusal = replies.Refusal(failure.message, failure.retryable, failure.retry_after)
+        logger.warning("A reply did not reach its thread: %s", failure.message)
+    record = partial(replies.record, reply_seq=reply.seq, refusal=refusal, timing=engine.timing)
+    return engine.runs.commit(run, record).run
 
 
 def _claim(engine: Engine, state: State) -> None:
@@ -92,20 +113,24 @@ def _deliver(engine: Engine, message: _Message, stop_at: datetime) -> dict[str, 
         changes = {"error": None, "will_retry": False} | ({"handle": handle} if handle else {})
     except NotYet:
         changes, is_postponed = {}, True
-    except DeliveryError as error:
-        changes = {"error": error.message, "will_retry": error.retryable}
-        wait = error.retry_after
-    except Unavailable as error:
-        changes = {"error": error.message, "will_retry": True}
     except Exception as error:
-        # Not its text, which may hold a link.
-        channel = next(iter(message.deliveries.values())).channel
-        logger.error("The %s channel raised %s.", channel, type(error).__name__)
-        changes = {"error": f"Sending raised {type(error).__name__}.", "will_retry": True}
+        failure = _as_delivery_error(next(iter(message.deliveries.values())).channel, error)
+        changes = {"error": failure.message, "will_retry": failure.retryable}
+        wait = failure.retry_after
     return {
         call_id: Attempt(delivery.model_copy(update=changes), wait, is_postponed)
         for call_id, delivery in message.deliveries.items()
     }
+
+
+def _as_delivery_error(channel: str, error: Exception) -> DeliveryError:
+    if isinstance(error, DeliveryError):
+        return error
+    if isinstance(error, Unavailable):
+        return DeliveryError(error.message, retryable=True)
+    kind = type(error).__name__  # Not its text, which may hold a link.
+    logger.error("The %s channel raised %s.", channel, kind)
+    return DeliveryError(f"Sending raised {kind}.", retryable=True)
 
 
 def _send_by(engine: Engine, message: _Message, stop_at: datetime) -> str | None:

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
-from sayso.core.state import State
+from sayso.core.state import Reply, State
 from sayso.core.values import Failure, Json, Message, Usage
 
 if TYPE_CHECKING:
@@ -109,3 +109,11 @@ class BundlingChannel(Channel, Protocol):
     """A channel whose messages are never updated, so that one can serve a whole turn."""
 
     def send_together(self, run: State, calls: Sequence[CallState], recipient: str) -> None: ...
+
+
+@runtime_checkable
+class ThreadChannel(Channel, Protocol):
+    """A channel on which conversations are held."""
+
+    def reply(self, run: State, reply: Reply) -> None:
+        """Post to the run's thread, or raise `DeliveryError`."""

@@ -16,6 +16,7 @@ from sayso.core import limits
 from sayso.core.calls.policy import TOTALS, Policy, Total
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.turns import Turn
+from sayso.core.identity import APP
 from sayso.core.validation import invalid_fields
 from sayso.core.values import Arguments, Json, Origin, Result, fingerprint
 from sayso.errors import SaysoError, TooLarge
@@ -87,7 +88,8 @@ def policy_of(
         context=deepcopy(origin.context),
         requester=origin.requester,
     )
-    policy = agent.review(tool, arguments, call).policy(facts)
+    provider = origin.thread.channel if origin.thread else APP
+    policy = agent.review(tool, arguments, call, provider).policy(facts)
     may_pass = policy.gated and not policy.rules
     allowance = _allowance(agent, origin, tool, facts) if may_pass else None
     added = {

@@ -46,7 +46,9 @@ def delegate(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
         head = Head(origin=origin, checkpoint=inherited)
         return start.begin(engine, head, str(call.arguments.value["message"]), by)
 
-    start.create_once(engine, origin.model_copy(update={"parent": parent}), create)
+    start.create_once(
+        engine, origin.model_copy(update={"parent": parent, "thread": above.thread}), create
+    )
     wait = partial(attempts.detach, call_id=call.id, attempt=held.seq, timeout=limits.LONGEST_WAIT)
     engine.runs.commit(run, wait)
 

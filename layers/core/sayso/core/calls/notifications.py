@@ -10,9 +10,9 @@ from sayso.core.calls.state import CallState
 from sayso.core.state import State
 from sayso.core.timing import Timing
 
-_QUICK_TRIES = 12
-_MOST_TRIES = _QUICK_TRIES + 72
-_SLOW_PAUSE = 60  # In paces, so an hour on AWS.
+QUICK_TRIES = 12
+MOST_TRIES = QUICK_TRIES + 72
+SLOW_PAUSE = 60  # In paces, so an hour on AWS.
 _QUIET_TIME = timedelta(hours=1)
 _GATHERING_TIME = timedelta(seconds=10)
 
@@ -80,13 +80,13 @@ def record(run: State, shown: CallState, attempts: Sequence[Attempt], timing: Ti
     # A message that is no longer called for must not go on saying that it will be retried.
     unneeded = (d for key, d in shown.deliveries.items() if not (key in tried or key in postponed))
     deliveries = [*tried.values(), *(_given_up(d) for d in unneeded if d.will_retry)]
-    if tries >= _QUICK_TRIES:
+    if tries >= QUICK_TRIES:
         deliveries = [_given_up(delivery) for delivery in deliveries]
     is_unheard = bool(tried) and _reached_nobody(shown, (shown.deliveries | tried).values())
     if postponed or any(delivery.will_retry for delivery in deliveries):
         retry_at = run.now + max(timing.backoff(tries - 1), *(a.wait for a in attempts))
-    elif is_unheard and tries < _MOST_TRIES:
-        retry_at = run.now + _SLOW_PAUSE * timing.pace  # The setup may be mended by then.
+    elif is_unheard and tries < MOST_TRIES:
+        retry_at = run.now + SLOW_PAUSE * timing.pace  # The setup may be mended by then.
     notified = e.CallNotified(
         call_id=shown.id,
         shown_seq=shown.changed_seq,
