@@ -56,6 +56,28 @@ Parameters:
     AllowedPattern: ^([TE][A-Z0-9]+(, *[TE][A-Z0-9]+)*)?$
     ConstraintDescription: must be workspace ids, such as T0123ABCD
     Description: The Slack workspaces whose members are heard. By default, the app's own.
+  OperatorEmails:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([^\s,]+@[^\s,]+(, *[^\s,]+@[^\s,]+)*)?$
+    ConstraintDescription: must be email addresses with commas between them
+    Description: Who sees every run in the inbox. It gives them no vote.
+  OidcIssuer:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(https://\S+)?$
+    ConstraintDescription: must begin with https://
+    Description: The OpenID Connect issuer for the inbox. Without one, people sign in by mail.
+  OidcClientId:
+    Type: String
+    Default: ""
+    Description: The inbox's client id at OidcIssuer.
+  OidcTrustedDomains:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([A-Za-z0-9.-]+(, *[A-Za-z0-9.-]+)*)?$
+    ConstraintDescription: must be domains, such as example.com, with commas between them
+    Description: Only for an issuer that never says whether an address is verified. See docs/signing-in.md.
   BaseUrl:
     Type: String
     Default: ""
@@ -116,6 +138,11 @@ Rules:
     Assertions:
       - Assert: !Or [!Not [!Equals [!Ref ApproverEmails, ""]], !Not [!Equals [!Ref AlarmEmail, ""]]]
         AssertDescription: Set ApproverEmails or AlarmEmail, so that alarms reach someone.
+  IssuerHasAClient:
+    RuleCondition: !Not [!Equals [!Ref OidcIssuer, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref OidcClientId, ""]]
+        AssertDescription: Set OidcClientId along with OidcIssuer.
   ToolNetworkIsWhole:
     RuleCondition: !Or [!Not [!Equals [!Ref ToolSubnets, ""]], !Not [!Equals [!Ref ToolSecurityGroups, ""]]]
     Assertions:
@@ -159,6 +186,8 @@ Globals:
         SAYSO_MODEL_TIMEOUT: !Ref ModelTimeout
         SAYSO_TOOL_TIMEOUT: !Ref ToolTimeout
         SAYSO_APPROVER_EMAILS: !Ref ApproverEmails
+        SAYSO_OPERATOR_EMAILS: !Ref OperatorEmails
+        SAYSO_OIDC_ISSUER: !Ref OidcIssuer
         SAYSO_SENDER_EMAIL: !Ref SenderEmail
         SAYSO_SLACK_CHANNEL: !Ref SlackChannel
         SAYSO_SLACK_APPROVERS: !Ref SlackApprovers
@@ -365,6 +394,9 @@ Resources:
           SLACK_SIGNING_SECRET_ARN: !GetAtt SlackSigningSecret.Id
           SAYSO_SLACK_REQUESTERS: !Ref SlackRequesters
           SAYSO_SLACK_WORKSPACES: !Ref SlackWorkspaces
+          SAYSO_OIDC_CLIENT_ID: !Ref OidcClientId
+          SAYSO_OIDC_TRUSTED_DOMAINS: !Ref OidcTrustedDomains
+          OIDC_CLIENT_SECRET_ARN: !GetAtt OidcClientSecret.Id
       Policies:
         - !Ref EnginePolicy
         - Statement:
@@ -374,6 +406,13 @@ Resources:
                 - !GetAtt LinkKey.Id
                 - !GetAtt SlackBotToken.Id
                 - !GetAtt SlackSigningSecret.Id
+                - !GetAtt OidcClientSecret.Id
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/signin/*
+            - Effect: Allow # For signing out.
+              Action: [s3:DeleteObject, s3:DeleteObjectVersion]
+              Resource: !Sub ${Bucket.Arn}/signin/sessions/*
       Events:
         Decide:
           Type: HttpApi
@@ -403,6 +442,46 @@ Resources:
             Path: /review/{token}
             Auth: {Authorizer: NONE}
             RouteSettings: {ThrottlingRateLimit: 20, ThrottlingBurstLimit: 50}
+        ShowSignIn:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /inbox/signin
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 10, ThrottlingBurstLimit: 30}
+        AskForLink:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /inbox/signin
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 2, ThrottlingBurstLimit: 20}
+        ShowSignInStep:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /inbox/signin/{step}
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 10, ThrottlingBurstLimit: 30}
+        SubmitSignInStep:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /inbox/signin/{step}
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 10, ThrottlingBurstLimit: 30}
+        SignOut:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /inbox/signout
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 10, ThrottlingBurstLimit: 30}
         Slack:
           Type: HttpApi
           Properties:
@@ -440,6 +519,9 @@ Resources:
                 - !GetAtt LinkKey.Id
                 - !GetAtt SlackBotToken.Id
                 - !GetAtt SlackWebhookUrl.Id
+            - Effect: Allow
+              Action: [s3:GetObject, s3:PutObject]
+              Resource: !Sub ${Bucket.Arn}/signin/links/*
             - !If
               - HasSender
               - Effect: Allow
@@ -469,7 +551,7 @@ Resources:
           Properties:
             Topic: !Ref Topic
             FilterPolicyScope: MessageBody
-            FilterPolicy: {type: [call.pending, call.updated, run.reply]}
+            FilterPolicy: {type: [call.pending, call.updated, run.reply, signin.requested]}
       EventInvokeConfig:
         DestinationConfig:
           OnFailure: {Type: SQS, Destination: !GetAtt FailedEvents.Arn}
@@ -492,9 +574,9 @@ Resources:
         - !Ref EnginePolicy
         - !Ref DeleteRunsPolicy
         - Statement:
-            - Effect: Allow # For the books that have run out.
+            - Effect: Allow # For the books and sessions that have run out.
               Action: [s3:DeleteObject, s3:DeleteObjectVersion]
-              Resource: !Sub ${Bucket.Arn}/ledger/*
+              Resource: [!Sub "${Bucket.Arn}/ledger/*", !Sub "${Bucket.Arn}/signin/*"]
             - Effect: Allow # For `sayso restore`.
               Action: s3:GetObjectVersion
               Resource: [!Sub "${Bucket.Arn}/runs/*", !Sub "${Bucket.Arn}/data/*"]
@@ -558,6 +640,7 @@ Resources:
           - {Prefix: data/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 14}, ExpiredObjectDeleteMarker: true}
           - {Prefix: index/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
           - {Prefix: ledger/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
+          - {Prefix: signin/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
           - {Prefix: waiting/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
 
   BucketPolicy:
@@ -656,7 +739,7 @@ Resources:
       Name: !Sub ${AWS::StackName}/SAYSO_LINK_KEY
       GenerateSecretString: {PasswordLength: 64, ExcludePunctuation: true}
 
-  # These three start empty, and no deploy touches what you put in them.
+  # These four start empty, and no deploy touches what you put in them.
   SlackBotToken:
     Type: AWS::SecretsManager::Secret
     Properties:
@@ -671,6 +754,11 @@ Resources:
     Type: AWS::SecretsManager::Secret
     Properties:
       Name: !Sub ${AWS::StackName}/SLACK_WEBHOOK_URL
+
+  OidcClientSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Name: !Sub ${AWS::StackName}/OIDC_CLIENT_SECRET
 
   # Mail without SES --------------------------------------------------------------------------
 

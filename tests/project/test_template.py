@@ -26,7 +26,7 @@ GLOBALS = TEMPLATE["Globals"]["Function"]
 SECRETS = {
     "advance": {"OPENAI_API_KEY"},
     "api": set(),
-    "approve": {"SLACK_SIGNING_SECRET", "SLACK_BOT_TOKEN", "SAYSO_LINK_KEY"},
+    "approve": {"SLACK_SIGNING_SECRET", "SLACK_BOT_TOKEN", "SAYSO_LINK_KEY", "OIDC_CLIENT_SECRET"},
     "execute": set(),
     "notify": {"SLACK_BOT_TOKEN", "SLACK_WEBHOOK_URL", "SAYSO_LINK_KEY"},
     "wake": set(),
@@ -200,6 +200,10 @@ def test_each_other_right_is_with_the_function_that_needs_it():
     assert holders("sqs:ReceiveMessage") == {"wake"}
     assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/runs/*") == {"api", "wake"}
     assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/ledger/*") == {"wake"}
+    assert holders("s3:PutObject", "${Bucket.Arn}/signin/*") == {"approve"}
+    assert holders("s3:PutObject", "${Bucket.Arn}/signin/links/*") == {"notify"}
+    assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/signin/sessions/*") == {"approve"}
+    assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/signin/*") == {"wake"}
     assert holders("s3:GetObjectVersion") == {"wake"}
     assert holders("s3:PutObject", "${Bucket.Arn}/ledger/*") == {"api", "execute"}
     assert holders("lambda:InvokeFunction", "WorkerFunction.Arn") == {"api", "execute"}
@@ -286,7 +290,14 @@ def test_the_bucket_is_private_encrypted_and_kept():
     assert bucket["VersioningConfiguration"] == {"Status": "Enabled"}
     rules = bucket["LifecycleConfiguration"]["Rules"]
     days = {rule["Prefix"]: rule["NoncurrentVersionExpiration"]["NoncurrentDays"] for rule in rules}
-    assert days == {keys.RUNS: 14, "data/": 14, keys.INDEX: 1, keys.LEDGER: 1, keys.WAITING: 1}
+    assert days == {
+        keys.RUNS: 14,
+        "data/": 14,
+        keys.INDEX: 1,
+        keys.LEDGER: 1,
+        keys.WAITING: 1,
+        keys.SIGN_IN: 1,
+    }
     assert not any(name.startswith("Expiration") for rule in rules for name in rule)
     (statement,) = RESOURCES["BucketPolicy"]["Properties"]["PolicyDocument"]["Statement"]
     assert (statement["Effect"], statement["Action"]) == ("Deny", "s3:*")

@@ -49,13 +49,16 @@ def review_path(
 
 def review_url(deployment: Deployment, run: State, call: CallState, actor: Identity) -> str:
     """The link for a message."""
-    base = deployment.settings.public_url
-    if not base:
-        raise DeliveryError("SAYSO_PUBLIC_URL is not set, so there is no page to link to.")
     try:
-        return base.rstrip("/") + review_path(deployment, run, call, actor)
+        return public_url(deployment) + review_path(deployment, run, call, actor)
     except SetupError as error:
         raise DeliveryError(error.message) from None
+
+
+def public_url(deployment: Deployment) -> str:
+    if not (url := deployment.settings.public_url):
+        raise DeliveryError("SAYSO_PUBLIC_URL is not set, so there is no page to link to.")
+    return url.rstrip("/")
 
 
 def read_link(deployment: Deployment, token: str) -> Link:

@@ -15,14 +15,24 @@ from sayso.core.values import Frozen, fingerprint
 
 WAKE = "run.wake"
 SWEEP = "sweep"
+SIGN_IN = "signin.requested"
 
 SUBSCRIPTIONS = {
     "advance": ("run.ready",),
     "execute": ("call.approved", "call.proposed", "run.chores"),
-    "notify": ("call.pending", "call.updated", "run.reply"),
+    "notify": ("call.pending", "call.updated", "run.reply", SIGN_IN),
     "wake": (WAKE, SWEEP),
 }
 """The notices that each function takes. The template's filters say the same."""
+
+
+class LinkRequest(Frozen):
+    """Someone typed this address into the inbox's sign-in form. That proves nothing."""
+
+    address: str
+    back: str
+    is_named: bool
+    """Whether a gate names the address."""
 
 
 class Notice(Frozen):
@@ -37,6 +47,7 @@ class Notice(Frozen):
     agent: str | None = None
     tool: str | None = None
     status: str | None = None
+    link: LinkRequest | None = None
 
     def to_json(self) -> str:
         return self.model_dump_json(exclude_none=True)

@@ -16,6 +16,7 @@ SecretName = Literal[
     "SLACK_SIGNING_SECRET",
     "SLACK_WEBHOOK_URL",
     "SAYSO_LINK_KEY",
+    "OIDC_CLIENT_SECRET",
 ]
 
 

@@ -38,6 +38,9 @@ class Request:
     caller: str
     """The IAM principal. Empty on a public route."""
 
+    domain: str = ""
+    """The name under which API Gateway took the request, which is always one of the API's own."""
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -88,6 +91,7 @@ class App:
                 query=event.get("queryStringParameters") or {},
                 params=params,
                 body=_body(event),
+                domain=event["requestContext"].get("domainName", ""),
             )
             return route.answer(request) if route.is_public else _json_reply(route, request)
         except SaysoError as error:

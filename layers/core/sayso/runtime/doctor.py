@@ -131,10 +131,11 @@ def _reach(deployment: Deployment, person: Person) -> tuple[Verdict, str]:
 
 
 def _mail(deployment: Deployment) -> _Results:
-    mailer, addresses = deployment.backend.mailer(), deployment.settings.approver_emails
-    if not addresses:
+    mailer, settings = deployment.backend.mailer(), deployment.settings
+    sign_in_by_mail = () if settings.oidc_issuer else settings.operator_emails
+    if not settings.approver_emails:
         yield "note", "Not set up. SAYSO_APPROVER_EMAILS says who is asked by mail."
-    for address in addresses:
+    for address in dict.fromkeys([*settings.approver_emails, *sign_in_by_mail]):
         if not isinstance(mailer, _CheckedMailer):
             yield "ok", f"{address}: mail is written to the state folder's outbox."
             continue
@@ -144,6 +145,17 @@ def _mail(deployment: Deployment) -> _Results:
             yield "fault", f"{address}: {error.message}"
         else:
             yield "ok", f"{address} can be reached."
+
+
+def _issuer(deployment: Deployment) -> _Results:
+    settings = deployment.settings
+    if settings.oidc_issuer or settings.oidc_client_id:
+        from sayso.web.signin.browser import CALLBACK
+        from sayso.web.signin.issuer import Issuer
+
+        Issuer.of(deployment).check(f"https://localhost{CALLBACK}")
+        yield "ok", f"{settings.oidc_issuer} answers, and does not refuse the client."
+        yield "note", f"The client's redirect URI must be the API's URL with {CALLBACK}."
 
 
 def _slack(deployment: Deployment) -> _Results:
@@ -181,6 +193,6 @@ def _slack_app(deployment: Deployment) -> _Results:
 CHECKS: dict[str, dict[str, Callable[[Deployment], _Results]]] = {
     "advance": {"model": _models},
     "execute": {"tools": _worker},
-    "approve": {"secrets": _secrets, "people": _people},
+    "approve": {"secrets": _secrets, "people": _people, "sign-in": _issuer},
     "notify": {"mail": _mail, "slack": _slack},
 }

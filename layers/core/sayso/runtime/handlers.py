@@ -86,9 +86,7 @@ class Handlers:
         self._each(event, "execute", self._execute)
 
     def notify(self, event: Event) -> None:
-        from sayso.steps.notify import notify
-
-        self._each(event, "notify", lambda notice: notify(self.engine, notice.run_id))
+        self._each(event, "notify", self._notify)
 
     def wake(self, event: Event) -> None:
         from sayso.steps.sweep import sweep
@@ -100,6 +98,16 @@ class Handlers:
             "wake",
             lambda n: wake(engine, n.run_id) if n.run_id else sweep(engine, retention),
         )
+
+    def _notify(self, notice: Notice) -> None:
+        if notice.link:
+            from sayso.web.signin.mailed import send_link
+
+            send_link(self.deployment, notice.link)
+        else:
+            from sayso.steps.notify import notify
+
+            notify(self.engine, notice.run_id)
 
     def _execute(self, notice: Notice) -> None:
         from sayso.steps.chores import do_chores

@@ -1,4 +1,4 @@
-"""Removing what nothing needs: hints for commits that never landed, and books that have run out."""
+"""Removing what nothing needs: hints for commits that never landed, and what has run out."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,22 +17,26 @@ from sayso.storage.ports import Listed
 SETTLED = timedelta(minutes=16)
 """No function runs for this long, so an older hint is not waiting for its commit."""
 
+_SIGN_IN_KEPT = timedelta(days=1)
 _OF_A_STATUS = (index.OPEN, "failed", "cancelled")
 _ALWAYS_CHECKED = (*_OF_A_STATUS, index.WAITING, index.UNREADABLE)
 
 
 def tidy(engine: Engine, page: Sequence[Listed], checked_until: datetime | None) -> None:
     """A hint that lasts as long as its run is skipped if an earlier tidying has checked it."""
-    books, hints = [], defaultdict[str, list[Hint]](list)
+    books, expired, hints = [], [], defaultdict[str, list[Hint]](list)
     for key, modified in page:
         if modified + SETTLED > engine.clock.now():
             continue
         is_new = checked_until is None or modified >= checked_until
         if key.startswith(keys.LEDGER):
             books.append(key.removeprefix(keys.LEDGER))
+        elif key.startswith(keys.SIGN_IN) and modified + _SIGN_IN_KEPT <= engine.clock.now():
+            expired.append(key)
         elif (hint := Hint.parse(key)) and (is_new or hint.folder in _ALWAYS_CHECKED):
             hints[hint.run_id].append(hint)
     engine.in_parallel(engine.runs.ledger.remove_if_run_out, books)
+    engine.in_parallel(engine.store.delete, expired)
     engine.in_parallel(partial(_remove_orphans, engine), hints.values())
 
 

@@ -36,6 +36,21 @@ def review_page(request: Request) -> Reply:
     return answer(request)
 
 
+@ROUTES.public(["GET", "POST"], "/inbox/signin", "Signing in to the inbox, for a browser")
+@ROUTES.public(["GET", "POST"], "/inbox/signin/{step}", "A later step of signing in")
+def sign_in_page(request: Request) -> Reply:
+    from sayso.web.signin.routes import sign_in
+
+    return sign_in(request)
+
+
+@ROUTES.public(["POST"], "/inbox/signout", "Signing out of the inbox")
+def sign_out_form(request: Request) -> Reply:
+    from sayso.web.signin.routes import sign_out
+
+    return sign_out(request)
+
+
 @ROUTES.public(["POST"], "/slack", "Presses of buttons, from Slack")
 def slack_interaction(request: Request) -> Reply:
     from sayso.channels.slack.routes import answer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sayso.channels.audience import distinct, named_addresses
 from sayso.channels.email.identity import EMAIL
-from sayso.channels.email.rate import take_slot
+from sayso.channels.email.rate import send_within_rate
 from sayso.channels.links import review_url
 from sayso.channels.summary import summarize
 from sayso.core.calls.state import CallState
@@ -39,10 +39,7 @@ class Email:
             Item(summarize(run, call, now, voter=reader), review_url(deployment, run, call, reader))
             for call in calls
         ]
-        mail = compose(items, recipient)
-        if backend.mails_per_second:
-            take_slot(backend.store, backend.clock.now(), backend.mails_per_second)
-        backend.mailer().send(mail)
+        send_within_rate(backend, compose(items, recipient))
 
     def update(self, run: State, call: CallState, delivery: Delivery) -> None:
         """A mail cannot be changed. Its link shows the call as it is now."""

@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from sayso.core.values import Frozen
+from sayso.deployment import Backend, Mail
 from sayso.steps.ports import NotYet
 from sayso.storage import keys
 from sayso.storage.ports import Store
@@ -13,6 +14,12 @@ _SECOND = timedelta(seconds=1)
 
 class _Recent(Frozen):
     times: tuple[datetime, ...] = ()
+
+
+def send_within_rate(backend: Backend, mail: Mail) -> None:
+    if backend.mails_per_second:
+        take_slot(backend.store, backend.clock.now(), backend.mails_per_second)
+    backend.mailer().send(mail)
 
 
 def take_slot(store: Store, now: datetime, per_second: int) -> None:

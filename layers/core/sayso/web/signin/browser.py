@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import timedelta
 from secrets import compare_digest
 from typing import Any, NamedTuple, Protocol
@@ -17,6 +18,7 @@ from sayso.http.cookies import Cookie
 from sayso.web.pages import see_other
 
 HOME, SIGN_IN = "/inbox", "/inbox/signin"
+CALLBACK = f"{SIGN_IN}/callback"
 
 _INBOX_PAGE = re.compile(r"/inbox(?!/sign)(/[\w:%~-][\w.:%~-]*)*/?(\?[!-~]*)?", re.ASCII)
 _LONGEST_RETURN = 1000
@@ -67,6 +69,10 @@ def check_form(viewer: _HasToken, form: Mapping[str, str]) -> None:
     if not compare_digest(form.get("csrf", "").encode(errors="replace"), viewer.csrf.encode()):
         problem = "This form is out of date, so nothing was done. Reload its page and try again."
         raise Forbidden("bad_form", problem)
+
+
+def with_cookies(reply: Reply, *cookies: Cookie) -> Reply:
+    return replace(reply, cookies=cookies)
 
 
 def return_address(wanted: str | None) -> str:

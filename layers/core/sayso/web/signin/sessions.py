@@ -4,18 +4,17 @@ import secrets
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sayso.channels.audience import distinct
 from sayso.channels.email.identity import EMAIL
 from sayso.channels.provider import is_among
 from sayso.core.identity import INBOX, Voter
 from sayso.core.values import Frozen
 from sayso.deployment import Deployment
-from sayso.deployment.settings import Settings
 from sayso.http.app import Request
 from sayso.http.cookies import Cookie
 from sayso.storage import keys
 from sayso.storage.blobs import put_once
 from sayso.web.signin.browser import Seal
+from sayso.web.signin.people import as_listed
 
 _COOKIE = Seal("sayso-session", timedelta(hours=12))
 
@@ -47,12 +46,6 @@ def viewer_of(request: Request) -> Viewer | None:
     address = as_listed(settings, session.address)
     is_operator = is_among(address, settings.operator_emails)
     return Viewer(address, (EMAIL.voter(settings, address, INBOX),), is_operator, session.csrf)
-
-
-def as_listed(settings: Settings, address: str) -> str:
-    """One spelling for each person, so that a mailed link and the inbox give one vote in all."""
-    listed = (*distinct(settings.approver_emails), *settings.operator_emails)
-    return next((each for each in listed if is_among(address, [each])), address)
 
 
 def start_session(deployment: Deployment, address: str) -> Cookie:
