@@ -334,6 +334,9 @@ Resources:
         SendMessage:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/runs/{id}/messages"}
+        UploadPart:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: POST, Path: /uploads}
         CancelRun:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/runs/{id}/cancel"}
@@ -641,6 +644,7 @@ Resources:
           - {Prefix: index/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
           - {Prefix: ledger/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
           - {Prefix: signin/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
+          - {Prefix: uploads/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
           - {Prefix: waiting/, Status: Enabled, NoncurrentVersionExpiration: {NoncurrentDays: 1}, ExpiredObjectDeleteMarker: true}
 
   BucketPolicy:
@@ -799,6 +803,7 @@ Resources:
               - !Sub ${Bucket.Arn}/data/*
               - !Sub ${Bucket.Arn}/waiting/*
               - !Sub ${Bucket.Arn}/index/*
+              - !Sub ${Bucket.Arn}/uploads/*
           - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${Bucket.Arn}/ledger/*"}
           # Without ListBucket, S3 answers 403 and not 404 for a key that does not exist.
           - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt Bucket.Arn}
@@ -864,6 +869,7 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/GET/*
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/runs*
+              - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/uploads
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/calls
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/claims
               - !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Api}/$default/POST/results

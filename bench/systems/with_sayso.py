@@ -119,11 +119,9 @@ def event_for(function: str) -> dict[str, Any]:
     if function in ("notify", "wake"):
         return as_event(Notice(type=SUBSCRIPTIONS[function][0], run_id=run, call_id=call["id"]))
     if function == "worker":
-        stored, until = (
-            functions["api"].handlers.engine.runs.load(run),
-            datetime.now(UTC) + timedelta(minutes=1),
-        )
-        return job_for(stored.origin, stored.state.turn[0], "run", until).model_dump(mode="json")
+        engine = functions["api"].handlers.engine
+        stored, until = engine.runs.load(run), datetime.now(UTC) + timedelta(minutes=1)
+        return job_for(engine, stored, stored.state.turn[0], "run", until).model_dump(mode="json")
     if function == "approve":
         return click_event(call)
     decision = {"run_id": run, "call_id": call["id"], "decision": "approve"}

@@ -111,7 +111,7 @@ def test_an_app_policy_grants_only_its_own_routes(id):
     reads = {route for route in routes if route.startswith("GET ")}
     deciding = {"POST /decisions", "DELETE /standing/{id}"}
     running = {route for route in routes if route.startswith("POST /runs")}
-    running |= {"POST /calls", "POST /claims", "POST /results"}
+    running |= {"POST /calls", "POST /claims", "POST /results", "POST /uploads"}
     assert allowed("RunPolicy", id) == reads | running
     assert allowed("DecidePolicy", id) == reads | deciding
     assert allowed("ResultsPolicy", id) == {"POST /results"}
@@ -297,6 +297,7 @@ def test_the_bucket_is_private_encrypted_and_kept():
         keys.LEDGER: 1,
         keys.WAITING: 1,
         keys.SIGN_IN: 1,
+        keys.UPLOADS: 1,
     }
     assert not any(name.startswith("Expiration") for rule in rules for name in rule)
     (statement,) = RESOURCES["BucketPolicy"]["Properties"]["PolicyDocument"]["Statement"]

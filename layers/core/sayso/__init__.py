@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sayso.agent.gate import REQUESTER, Approver, Gate, Limit, Standing
     from sayso.agent.model import Model
     from sayso.tools.external import External
+    from sayso.tools.file import File
     from sayso.tools.mcp.server import MCP
     from sayso.tools.python import ask_human
     from sayso.tools.tool import Call, Pending
@@ -21,6 +22,7 @@ __all__ = [
     "Approver",
     "Call",
     "External",
+    "File",
     "Gate",
     "Limit",
     "Model",
@@ -37,6 +39,7 @@ _HOMES = {
     "Approver": "agent.gate",
     "Call": "tools.tool",
     "External": "tools.external",
+    "File": "tools.file",
     "Gate": "agent.gate",
     "MCP": "tools.mcp.server",
     "Limit": "agent.gate",

@@ -4,7 +4,7 @@ import re
 import secrets
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self, Unpack
 from urllib.parse import quote
@@ -12,8 +12,10 @@ from urllib.parse import quote
 from pydantic import JsonValue
 
 from sayso.client.connection import Connection
+from sayso.client.files import attach
 from sayso.client.patience import Patience
 from sayso.client.transport import HttpTransport
+from sayso.core import limits
 from sayso.core.calls.policy import Choice
 from sayso.core.values import Json, Message
 from sayso.errors import Conflict, Unavailable, no_such_run
@@ -32,6 +34,7 @@ from sayso.schema import (
     StandingView,
     new_run_id,
 )
+from sayso.tools.file import File
 
 if TYPE_CHECKING:
     import boto3
@@ -62,6 +65,7 @@ class Client(Connection):
         agent: str,
         message: str | None = None,
         *,
+        files: Iterable[File] = (),
         messages: str | list[Any] | dict[str, Any] | None = None,
         id: str | None = None,
         requester: str | None = None,
@@ -69,7 +73,8 @@ class Client(Connection):
     ) -> RunView:
         """Give an `id` of your own, and even a repeat from another process starts one run."""
         id = new_run_id(datetime.now(UTC), secrets.token_hex(6)) if id is None else id
-        body = _given(message=message, messages=messages, requester=requester, context=context)
+        body = _given(messages=messages, requester=requester, context=context)
+        body |= self._said(message, files, room=limits.INLINE_BYTES if messages is None else 0)
         try:
             return self._run("POST", "/runs", {"agent": agent, "id": id, **body})
         except Unavailable as error:
@@ -82,9 +87,15 @@ class Client(Connection):
         return RunView.model_validate(run)
 
     def send(
-        self, run_id: str, message: str, *, id: str | None = None, interrupt: bool = False
+        self,
+        run_id: str,
+        message: str | None = None,
+        *,
+        files: Iterable[File] = (),
+        id: str | None = None,
+        interrupt: bool = False,
     ) -> RunView:
-        body = _given(message=message, id=_new_id(id), interrupt=interrupt or None)
+        body = self._said(message, files) | _given(id=_new_id(id), interrupt=interrupt or None)
         return self._run("POST", f"{run_path(run_id)}/messages", body)
 
     def wait(self, run_id: str, *, timeout: float | None = 300) -> RunView:
@@ -259,6 +270,14 @@ class Client(Connection):
         return map(
             AuditEntry.model_validate, self.pages(path, "entries", query=_period(since, until))
         )
+
+    def _said(
+        self, message: str | None, files: Iterable[File], room: int = limits.INLINE_BYTES
+    ) -> dict[str, object]:
+        """Files need no words to go with them."""
+        attached = attach(self, files, room)
+        is_wordless = attached and not (message or "").strip()
+        return _given(message=None if is_wordless else message, files=attached)
 
     def _waits(self, run_id: str, timeout: float | None) -> Iterator[RunView]:
         patience = Patience(run_id, timeout)

@@ -10,7 +10,7 @@ from sayso.core.calls.policy import Choice, Policy
 from sayso.core.conversation.fit import Fit
 from sayso.core.identity import Voter
 from sayso.core.lease import Lease
-from sayso.core.values import Arguments, Failure, Frozen, Json, Result, Usage
+from sayso.core.values import Arguments, Attachment, Failure, Frozen, Json, Result, Sparse, Usage
 
 Reason = Literal[
     "proposed",
@@ -107,6 +107,7 @@ class MessageReceived(Frozen):
     by: str
     id: str | None = None
     interrupts: Literal[True] | None = None
+    files: Sparse[tuple[Attachment, ...]] = ()
 
 
 class ModelClaimed(Leasing):

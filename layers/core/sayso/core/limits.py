@@ -7,6 +7,12 @@ from sayso.errors import TooLarge
 REQUEST_BYTES = 5 * 2**20  # Lambda takes 6 MB, and the gateway's envelope needs the rest.
 PRINCIPAL_BYTES = 2 * 2**10  # The longest ARN that IAM allows.
 MESSAGE_BYTES = 256 * 2**10
+FILE_BYTES = 20 * 2**20
+MESSAGE_FILES_BYTES = 40 * 2**20  # Also the most that one request to a model holds.
+FILES_PER_MESSAGE = 10
+FILES_OF_A_CALL = 20
+INLINE_BYTES = 3 * 2**20  # As base64, this much fits in a request to Lambda or in its reply.
+HISTORY_BYTES = 64 * 2**20  # With its files. Without them, `REQUEST_BYTES`.
 CONTEXT_BYTES = 16 * 2**10
 REASON_BYTES = 8 * 2**10
 ARGUMENTS_BYTES = 256 * 2**10
@@ -27,7 +33,10 @@ LONGEST_ATTEMPT = timedelta(minutes=14)  # Lambda stops at 15, and recording tak
 
 
 def check_size(what: str, text: str | bytes, limit: int) -> None:
-    size = len(text.encode() if isinstance(text, str) else text)
+    check_bytes(what, len(text.encode() if isinstance(text, str) else text), limit)
+
+
+def check_bytes(what: str, size: int, limit: int) -> None:
     if size > limit:
         raise TooLarge("too_large", f"{what}: {size:,} bytes is over the limit of {limit:,}.")
 

@@ -13,10 +13,11 @@ from sayso.core.calls import order
 from sayso.core.calls.state import CallState
 from sayso.core.conversation import transcript
 from sayso.core.conversation.exchange import Exchange
+from sayso.core.conversation.files import latest
 from sayso.core.conversation.fit import Fit
 from sayso.core.identity import requester_names
 from sayso.core.lease import Lease
-from sayso.core.values import Failure, Message, Origin, Usage, fork, union
+from sayso.core.values import Attachment, Failure, Message, Origin, Sparse, Usage, fork, union
 from sayso.errors import Conflict
 
 Status = Literal["working", "waiting", "done", "failed", "cancelled"]
@@ -82,6 +83,9 @@ class Checkpoint:
 
     fit: Fit | None = None
     """What the model is sent. None while that is the whole conversation."""
+
+    files: Sparse[tuple[Attachment, ...]] = ()
+    """The latest that users sent. They change only between turns, so never under an open call."""
 
     outbox: Outbox | None = None
     """None while the run owes its thread nothing, or has no thread."""
@@ -247,6 +251,7 @@ class State(Checkpoint):
         self.seq += 1
         if self.inbox and not (self.turn or self.lease):
             self.transcript += self.unfinished_messages()
+            self.files = latest(self.files, (f for message in self.inbox for f in message.files))
             # A message cannot ask again for a call that had not ended when it was written.
             unforeseen = [call for call in closed if call.changed_seq >= self._last_message_seq]
             self.inbox, self.exchange = [], Exchange(start=self.seq).remembering(unforeseen)
@@ -306,7 +311,10 @@ class State(Checkpoint):
         self.inbox.append(message)
         self._last_message_seq = self.seq
         if self.seq == 0:
-            self.opening = message.text[:OPENING_CHARS]
+            self.opening = (
+                message.text[:OPENING_CHARS]
+                or ", ".join(f.name for f in message.files)[:OPENING_CHARS]
+            )
         self._add_requesters(message.by)
         self._reopen()
 

@@ -1,5 +1,6 @@
 """Small immutable values that events are made of."""
 
+import base64
 import hashlib
 import json
 from collections import Counter
@@ -8,7 +9,15 @@ from datetime import datetime
 from operator import not_
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainSerializer,
+    WithJsonSchema,
+)
 
 Json = dict[str, JsonValue]
 
@@ -26,6 +35,24 @@ _T = TypeVar("_T")
 
 Sparse = Annotated[_T, Field(exclude_if=not_)]
 """A field that is not stored while it is false or empty, since every step rewrites the run."""
+
+
+def _decoded(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        return base64.b64decode("".join(value.split()), validate=True)
+    except ValueError:
+        raise ValueError("expected base64") from None
+
+
+Base64 = Annotated[
+    bytes,
+    BeforeValidator(_decoded),
+    PlainSerializer(lambda data: base64.b64encode(data).decode(), when_used="json"),
+    WithJsonSchema({"type": "string", "contentEncoding": "base64"}),
+]
+"""Bytes, which JSON holds as base64. Pydantic's own type would decode given bytes too."""
 
 
 class Frozen(BaseModel):
@@ -99,11 +126,23 @@ class Arguments(Frozen):
         return [fingerprint(tool, each) for each in self.meanings or [fingerprint(self.value)]]
 
 
+class Attachment(Frozen):
+    """A file of a run. Its data is an object of its own."""
+
+    id: str
+    """The SHA-256 of its data."""
+
+    name: str
+    media_type: str
+    size: int
+
+
 class Result(Frozen):
     text: str
     """The whole result, or only its beginning when `blob` names the object that holds it all."""
 
     blob: str | None = None
+    files: Sparse[tuple[Attachment, ...]] = ()
 
 
 class Parent(Frozen):

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 from sayso.deployment.settings import Settings
 from sayso.steps.engine import Engine
 from sayso.steps.ports import Worker
-from sayso.storage.ports import Bus, Clock, InParallel, Store, Versions, one_by_one
+from sayso.storage.ports import Bus, Clock, InParallel, SignedUrl, Store, Versions, one_by_one
 
 SecretName = Literal[
     "OPENAI_API_KEY",
@@ -43,6 +43,7 @@ class Backend:
     _: KW_ONLY
     worker: Worker | None = None
     versions: Versions | None = None
+    signed_url: SignedUrl | None = None
     in_parallel: InParallel = one_by_one
     mails_per_second: int | None = None
     """Over all runs, if the mailer cannot take more."""

@@ -58,6 +58,7 @@ class Handlers:
             is_scripted=self._is_scripted,
             in_parallel=backend.in_parallel,
             versions=backend.versions,
+            signed_url=backend.signed_url,
             deploy=deploy or (lambda: settings.deploy),
         )
         self.deployment = Deployment(settings, backend, self.engine)

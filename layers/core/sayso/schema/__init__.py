@@ -2,6 +2,7 @@
 
 from sayso.schema.audit import AuditEntry, AuditEvent, AuditPage
 from sayso.schema.events import LATEST, LONGEST_HOLD_SECONDS, EventPage, RunEvent
+from sayso.schema.files import FILE_ID_PATTERN, FileView, NewFile, Upload, UploadPart
 from sayso.schema.requests import (
     ID_PATTERN,
     PRINCIPAL_HEADER,
@@ -43,6 +44,7 @@ from sayso.schema.views import (
 )
 
 __all__ = [
+    "FILE_ID_PATTERN",
     "ID_PATTERN",
     "LATEST",
     "LONGEST_HOLD_SECONDS",
@@ -66,9 +68,11 @@ __all__ = [
     "ErrorView",
     "EventPage",
     "FailureView",
+    "FileView",
     "GateView",
     "ListedRun",
     "MessagePage",
+    "NewFile",
     "ProposeCall",
     "ReportResult",
     "RunEvent",
@@ -83,6 +87,8 @@ __all__ = [
     "ToolList",
     "ToolView",
     "TotalView",
+    "Upload",
+    "UploadPart",
     "UsageView",
     "new_run_id",
 ]

@@ -17,6 +17,7 @@ from pydantic_core import PydanticCustomError, core_schema, to_json
 from sayso.core import limits
 from sayso.core.calls.policy import Choice
 from sayso.core.values import Frozen, Json
+from sayso.schema.files import NewFile, Upload
 
 ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"
 PRINCIPAL_HEADER = "x-sayso-principal"
@@ -41,11 +42,15 @@ Id = Annotated[str, StringConstraints(pattern=ID_PATTERN), _expecting(_ID_RULE)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=512)]
 Text = Annotated[str, StringConstraints(pattern=r"\S"), _expecting("text that is not blank")]
 _History = Annotated[str | list[Any] | dict[str, Any], _expecting("a list, an object or text")]
+_Files = Annotated[list[NewFile], Field(max_length=limits.FILES_PER_MESSAGE)]
 
 
 class StartRun(Frozen):
     agent: Name
     message: Text | None = None
+    files: _Files | None = None
+    """Images and PDFs that go with `message`."""
+
     messages: _History | None = None
     """A history to start from, as JSON or as the text of a file."""
 
@@ -60,15 +65,20 @@ class StartRun(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.message is None and self.messages is None:
+        if self.message is None and self.messages is None and not self.files:
             raise _problem("give `message`, `messages` or both")
         limits.check_size("message", self.message or "", limits.MESSAGE_BYTES)
         _check_json("context", self.context, limits.CONTEXT_BYTES)
         return self
 
+    @property
+    def uploads(self) -> list[Upload]:
+        return [file.upload for file in self.files or () if file.upload]
+
 
 class SendMessage(Frozen):
-    message: Text
+    message: Text | None = None
+    files: _Files | None = None
     id: Id | None = None
     """Makes the request safe to repeat."""
 
@@ -77,8 +87,14 @@ class SendMessage(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        limits.check_size("message", self.message, limits.MESSAGE_BYTES)
+        if self.message is None and not self.files:
+            raise _problem("give `message`, `files` or both")
+        limits.check_size("message", self.message or "", limits.MESSAGE_BYTES)
         return self
+
+    @property
+    def uploads(self) -> list[Upload]:
+        return [file.upload for file in self.files or () if file.upload]
 
 
 class Decide(Frozen):

@@ -115,7 +115,8 @@ class _Check:
         request = self.call.request
         # After an edit, the facts are unchanged if the preview that the editor saw still holds.
         is_edited = request and request.preview and request.arguments != self.call.arguments
-        job = job_for(self.run.origin, self.call, "inspect", self.engine.clock.now() + patience)
+        until = self.engine.clock.now() + patience
+        job = job_for(self.engine, self.run, self.call, "inspect", until)
         earlier = request.arguments if request and is_edited else None
         report = self.engine.worker(
             job.model_copy(update={"arguments": arguments, "earlier_arguments": earlier})

@@ -15,7 +15,7 @@ from sayso.core.values import seq_of
 from sayso.errors import BadRequest, NotFound
 from sayso.steps.ports import Channel, Models, Worker
 from sayso.storage.heads import Run
-from sayso.storage.ports import Bus, Clock, InParallel, Store, Versions
+from sayso.storage.ports import Bus, Clock, InParallel, SignedUrl, Store, Versions
 from sayso.storage.runs import Observer, Runs
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Engine:
     """The version of the agents, which changes whenever they do."""
 
     versions: Versions | None = None
+    signed_url: SignedUrl | None = None
     random: Random = field(default_factory=SystemRandom)
     retry_lock: AbstractContextManager[object] = field(default_factory=RLock)
     """Lets the threads of one process queue once they have clashed. Nothing relies on it."""

@@ -10,7 +10,7 @@ from sayso.core.lease import Lease, Token
 from sayso.core.state import WORKER_DIED, Transition
 from sayso.core.values import MASK, Failure, Result
 from sayso.errors import Unavailable
-from sayso.steps import subagents
+from sayso.steps import files, subagents
 from sayso.steps.check import check
 from sayso.steps.engine import Engine
 from sayso.steps.propose import job_for
@@ -37,6 +37,8 @@ def ending(engine: Engine, run: Run, call: CallState, held: Lease, report: Repor
         result = engine.runs.objects.keep_result(run.origin, text)
     except Unavailable:  # The commit loop is more patient, and a result must not be lost.
         result = Result(text=text)
+    if report.files:
+        result = files.added_to(result, engine, run.origin, report.files)
     if report.outcome == "succeeded":
         return e.CallEnded(call_id=call.id, outcome="succeeded", result=result, attempt=held.seq)
     return e.CallEnded(
@@ -52,7 +54,7 @@ def _attempt(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
     if remaining.total_seconds() <= 0:  # People may already have been told to check on it.
         record(Report(outcome="not_started", text="No time was left to start the tool."))
         return
-    job = job_for(run.origin, call, "run", held.work_deadline)
+    job = job_for(engine, run, call, "run", held.work_deadline)
     token = str(Token.of(run.origin, call.id, held))
     with engine.clock.watch(remaining, partial(record, Report(outcome="lost"))):
         report = engine.worker(job.model_copy(update={"token": token}))

@@ -1,10 +1,13 @@
 """The history that one model turn sends. Only that much is read from the store."""
 
-from sayso.core.conversation import shortening
+from functools import partial
+
+from sayso.core.conversation import files, shortening
 from sayso.core.conversation.fit import MOST_ROOM, Entry, Fit, Plan
 from sayso.core.conversation.window import window_start
 from sayso.core.values import META, Message
 from sayso.steps.engine import Engine
+from sayso.storage.files import read
 from sayso.storage.heads import Run
 
 
@@ -62,7 +65,8 @@ class History:
     def messages(self) -> list[Message]:
         fit = self._plan.fit
         cuts, places = dict(fit.cuts), (*fit.kept, *range(fit.start, self._length))
-        return [self._shortened(n, cuts[n]) if n in cuts else self._whole(n) for n in places]
+        sent = [self._shortened(n, cuts[n]) if n in cuts else self._whole(n) for n in places]
+        return files.for_model(sent, partial(read, self._engine.store, self._run.origin))
 
     def shrink(self) -> bool:
         """The model refused the last `messages` as too long. Returns whether less can be sent."""

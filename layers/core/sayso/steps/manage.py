@@ -14,6 +14,7 @@ from sayso.core.state import State
 from sayso.core.values import Origin, fingerprint, union
 from sayso.errors import Conflict, NotFound, Unreadable
 from sayso.schema import SendMessage
+from sayso.steps import files
 from sayso.steps.engine import Engine
 from sayso.storage import index, keys
 from sayso.storage.blobs import keys_under, listed_under, put_once
@@ -31,7 +32,10 @@ class WaitingParent(NamedTuple):
 def send(engine: Engine, run_id: str, request: SendMessage, caller: str) -> Run:
     run = engine.runs.load(run_id)
     interrupts = request.interrupt or None
-    message = MessageReceived(text=request.message, by=caller, id=request.id, interrupts=interrupts)
+    text, attached = request.message or "", files.take_in(engine, run.origin, request.files or ())
+    message = MessageReceived(
+        text=text, files=attached, by=caller, id=request.id, interrupts=interrupts
+    )
     since = _first_sent_at(engine, run, request.id) if request.id else None
 
     def receive(state: State) -> None:
@@ -39,6 +43,7 @@ def send(engine: Engine, run_id: str, request: SendMessage, caller: str) -> Run:
             inputs.receive(state, message)
 
     run, seq = engine.runs.accept(run, receive)
+    files.clear(engine, request.uploads)
     # A repeat may have found its message in a newer run than this, which could still say `done`.
     return engine.runs.load(run_id) if seq is None else run
 
@@ -170,5 +175,7 @@ def _was_received(engine: Engine, run_id: str, message: MessageReceived, since: 
         if isinstance(event, MessageReceived) and event.id == message.id:
             if event.text != message.text:
                 raise Conflict("id_in_use", f"id: message {message.id} was sent with other text.")
+            if event.files != message.files:
+                raise Conflict("id_in_use", f"id: message {message.id} was sent with other files.")
             return True
     return False

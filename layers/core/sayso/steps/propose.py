@@ -20,8 +20,10 @@ from sayso.core.identity import APP
 from sayso.core.validation import invalid_fields
 from sayso.core.values import Arguments, Json, Origin, Result, fingerprint
 from sayso.errors import SaysoError, TooLarge
+from sayso.steps import files
 from sayso.steps.engine import Engine
 from sayso.steps.ports import ModelReply, ReplyCall
+from sayso.storage.heads import Run
 from sayso.tools.arguments.reading import read_json
 from sayso.tools.jobs import Job
 from sayso.tools.tool import Call
@@ -101,8 +103,9 @@ def policy_of(
 
 
 def job_for(
-    origin: Origin, call: CallState, action: Literal["run", "inspect"], until: datetime
+    engine: Engine, run: Run, call: CallState, action: Literal["run", "inspect"], until: datetime
 ) -> Job:
+    origin = run.origin
     return Job(
         action=action,
         agent=origin.agent,
@@ -115,6 +118,7 @@ def job_for(
         context=origin.context,
         requester=origin.requester,
         approved_by=tuple(call.approved_by) if action == "run" else (),
+        files=tuple(files.for_worker(engine, run, until)),
     )
 
 

@@ -9,9 +9,10 @@ from sayso.core import events as e
 from sayso.core.conversation import turns
 from sayso.core.conversation.exchange import Exchange
 from sayso.core.state import Checkpoint, State, Transition
-from sayso.core.values import Json, Message, Origin, Usage, fingerprint
-from sayso.errors import BadRequest, Conflict, NotFound, Unavailable
+from sayso.core.values import Attachment, Json, Message, Origin, Usage, fingerprint
+from sayso.errors import BadRequest, Conflict, NotFound, Unavailable, no_such_run
 from sayso.schema import StartRun, new_run_id
+from sayso.steps import files
 from sayso.steps.engine import Engine
 from sayso.steps.manage import purge
 from sayso.steps.ports import ModelReply
@@ -53,20 +54,34 @@ def start(
     engine: Engine, request: StartRun, caller: str, history: History | None = None
 ) -> tuple[Run, bool]:
     """Returns the run, and whether this request created it rather than repeated an earlier one."""
-    if not (request.message or (history and (history.last_word or history.open_turn))):
+    if not (
+        request.message or request.files or (history and (history.last_word or history.open_turn))
+    ):
         problem = "messages: there is nothing to answer. Give a user's message, or `message`."
         raise BadRequest("invalid_history", problem)
-    body = fingerprint(request.model_dump(mode="json", exclude_none=True)) if request.id else ""
+    body = _fingerprint(request) if request.id else ""
     requester, context = request.requester or caller, request.context or {}
     origin = new_origin(engine, request.id, request.agent, requester, context, body)
 
     def create(origin: Origin) -> Run:
+        if request.files and engine.runs.find(origin.id):  # A repeat must not store them again.
+            raise no_such_run(origin.id)
+        attached = files.take_in(engine, origin, request.files or ())
         if history:
-            return _create_from(engine, origin, request.message, caller, history)
+            said = e.MessageReceived(text=request.message or "", files=attached, by=caller)
+            return _create_from(engine, origin, said, history)
         head = Head(origin=origin, checkpoint=Checkpoint())
-        return begin(engine, head, request.message or "", caller)
+        return begin(engine, head, request.message or "", caller, attached)
 
-    return create_once(engine, origin, create)
+    started = create_once(engine, origin, create)
+    files.clear(engine, request.uploads)
+    return started
+
+
+def _fingerprint(request: StartRun) -> str:
+    """A repeat may have uploaded the same data again, under other ids."""
+    ids = {"files": {"__all__": {"upload": {"id"}}}}
+    return fingerprint(request.model_dump(mode="json", exclude_none=True, exclude=ids))
 
 
 def new_origin(
@@ -107,10 +122,12 @@ def create_once(
     raise Unavailable("store_busy", "The run could not be started. It is safe to try again.")
 
 
-def begin(engine: Engine, head: Head, message: str, caller: str) -> Run:
+def begin(
+    engine: Engine, head: Head, message: str, caller: str, attached: tuple[Attachment, ...] = ()
+) -> Run:
     def opening(run: State) -> None:
         run.record(e.RunStarted(by=caller))
-        run.record(e.MessageReceived(text=message, by=caller))
+        run.record(e.MessageReceived(text=message, files=attached, by=caller))
 
     return store(engine, head, opening)
 
@@ -120,11 +137,10 @@ def store(engine: Engine, head: Head, first: Transition) -> Run:
     return engine.runs.accept(Run(head, head.fold(), version=None), first).run
 
 
-def _create_from(
-    engine: Engine, origin: Origin, message: str | None, caller: str, history: History
-) -> Run:
+def _create_from(engine: Engine, origin: Origin, said: e.MessageReceived, history: History) -> Run:
     """The first commit goes to the archive with the messages, and the second carries on."""
     agent, open_turn = engine.agent(origin.agent), history.open_turn
+    caller = said.by
     imported = e.HistoryImported(messages=len(history.messages), usage=history.usage)
     first = e.Commit(
         id=engine.runs.token(12), at=engine.clock.now(), events=(e.RunStarted(by=caller), imported)
@@ -133,14 +149,16 @@ def _create_from(
     head = Head(origin=origin, checkpoint=known, commits=(first,))
     head = engine.runs.archive.move(head, 1, history.messages)
     turn = open_turn and _resumed_turn(engine, head, open_turn)
-    texts = [*(open_turn.later_messages if open_turn else ()), *([message] if message else ())]
+    later = open_turn.later_messages if open_turn else ()
+    messages = [e.MessageReceived(text=text, by=caller) for text in later]
+    messages += [said] if said.text or said.files else []
 
     def carry_on(run: State) -> None:
-        for text in texts:
-            run.record(e.MessageReceived(text=text, by=caller))
+        for message in messages:
+            run.record(message)
         if turn:
             turns.take(run, turn)
-        elif not texts:
+        elif not messages:
             run.record(_conclusion(agent, history) or e.RunResumed(by=caller))
 
     return store(engine, head, carry_on)

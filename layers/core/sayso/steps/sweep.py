@@ -108,7 +108,8 @@ def _clear_out(retention: timedelta | None, walker: _Walker, progress: Progress)
             old = [item for item in page if _started_before(item.key, cutoff)]
             _each_run(partial(delete_if_ended, before=cutoff), engine, old)
 
-    after = walker.walk([keys.INDEX, keys.LEDGER, keys.SIGN_IN], progress.tidy_after, clear_out)
+    folders = [keys.INDEX, keys.LEDGER, keys.SIGN_IN, keys.UPLOADS]
+    after = walker.walk(folders, progress.tidy_after, clear_out)
     return progress.model_copy(update={"tidy_after": after})
 
 

@@ -17,7 +17,7 @@ from sayso.storage.ports import Listed
 SETTLED = timedelta(minutes=16)
 """No function runs for this long, so an older hint is not waiting for its commit."""
 
-_SIGN_IN_KEPT = timedelta(days=1)
+_LIVES = {keys.SIGN_IN: timedelta(days=1), keys.UPLOADS: timedelta(hours=1)}
 _OF_A_STATUS = (index.OPEN, "failed", "cancelled")
 _ALWAYS_CHECKED = (*_OF_A_STATUS, index.WAITING, index.UNREADABLE)
 
@@ -31,8 +31,8 @@ def tidy(engine: Engine, page: Sequence[Listed], checked_until: datetime | None)
         is_new = checked_until is None or modified >= checked_until
         if key.startswith(keys.LEDGER):
             books.append(key.removeprefix(keys.LEDGER))
-        elif key.startswith(keys.SIGN_IN) and modified + _SIGN_IN_KEPT <= engine.clock.now():
-            expired.append(key)
+        elif life := _LIVES.get(key[: key.find("/") + 1]):
+            expired += [key] if modified + life <= engine.clock.now() else []
         elif (hint := Hint.parse(key)) and (is_new or hint.folder in _ALWAYS_CHECKED):
             hints[hint.run_id].append(hint)
     engine.in_parallel(engine.runs.ledger.remove_if_run_out, books)

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.files import attached_to, content_with
+from sayso.core.conversation.shortening import text_of
 from sayso.core.events import Commit
 from sayso.core.state import Checkpoint, State
 from sayso.core.values import META, Message, Origin
@@ -53,7 +55,8 @@ class Archive:
         if not details or "blob" not in details:
             return message
         whole = self._objects.read(origin, details["blob"]).decode()
-        return {**message, "content": whole + message["content"][details["excerpt"] :], META: {}}
+        text = whole + text_of(message)[details["excerpt"] :]
+        return {**message, "content": content_with(text, attached_to(message)), META: {}}
 
     def commits(self, head: Head, since: int) -> Iterator[Commit]:
         """From a turn's start at or before `since`, fetched only as far as they are read."""
@@ -127,4 +130,4 @@ class Archive:
     def _with_modest_result(self, origin: Origin, message: Message) -> Message:
         """Copy a modest result into its message, which saves a cold start one request for each."""
         whole = self.with_whole_result(origin, message)
-        return whole if whole is message or len(whole["content"]) <= _MODEST_RESULT else message
+        return whole if whole is message or len(text_of(whole)) <= _MODEST_RESULT else message

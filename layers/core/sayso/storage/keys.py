@@ -5,6 +5,7 @@ from sayso.core.values import Origin, fingerprint
 RUNS = "runs/"
 INDEX = "index/"
 LEDGER = "ledger/"
+UPLOADS = "uploads/"
 SIGN_IN = "signin/"
 """Nothing here is of use for more than a day after it was written."""
 
@@ -38,6 +39,15 @@ def data(origin: Origin) -> str:
 
 def draft(origin: Origin) -> str:
     return f"{data(origin)}draft"
+
+
+def file(origin: Origin, id: str) -> str:
+    return f"{data(origin)}file-{id}"
+
+
+def upload(id: str) -> str:
+    """The folder of an upload's parts."""
+    return f"{UPLOADS}{id}/"
 
 
 def waiting(run_id: str, incarnation: str, turn: int | str = "") -> str:

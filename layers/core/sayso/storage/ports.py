@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, Protocol, TypeVar
 
 from sayso.core.notices import Notice
+from sayso.core.values import Attachment
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -63,6 +64,10 @@ class Versions(Protocol):
 
     def forget(self, key: str) -> None:
         """Remove all but the current version of an object."""
+
+
+SignedUrl = Callable[[str, Attachment, timedelta], str]
+"""For a file's key, where anyone can get it for that long. It is not on Sayso's origin."""
 
 
 class Bus(Protocol):

@@ -1,14 +1,32 @@
 """What Sayso asks of the function that has the tools' rights, and what that function answers."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import Field
 
 from sayso.core.identity import Person
-from sayso.core.values import Arguments, Frozen, Json
+from sayso.core.values import Arguments, Attachment, Base64, Frozen, Json, Sparse
+from sayso.tools.file import StoredFile, download
 from sayso.tools.tool import Call
+
+
+class JobFile(Frozen):
+    file: Attachment
+    url: str = Field(default="", repr=False)
+    read: Callable[[], bytes] | None = Field(default=None, exclude=True)
+    """In place of `url`, for a worker in Sayso's own process."""
+
+    def opened(self) -> StoredFile:
+        return StoredFile(self.file, self.read or partial(download, self.url, self.file.id))
+
+
+class ReturnedFile(Frozen):
+    name: str
+    data: Base64
 
 
 class Job(Frozen):
@@ -34,6 +52,7 @@ class Job(Frozen):
     requester: str
     approved_by: tuple[str, ...] = ()
     token: str = ""
+    files: Sparse[tuple[JobFile, ...]] = ()
 
     @classmethod
     def to_load(cls, agent: str, until: datetime) -> Self:
@@ -50,6 +69,7 @@ class Job(Frozen):
             context=deepcopy(self.context),
             requester=self.requester,
             approved_by=self.approved_by,
+            files=tuple(file.opened() for file in self.files),
             token=self.token,
         )
 
@@ -61,6 +81,7 @@ class Report(Frozen):
     text: str = ""
     """The result, the preview, or what went wrong."""
 
+    files: Sparse[tuple[ReturnedFile, ...]] = ()
     timeout: timedelta | None = None
     earlier_preview: str | None = None
     approvers: dict[str, tuple[Person, ...] | str] = Field(default_factory=dict)

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from sayso.core.values import Arguments, Runner, fingerprint
+from sayso.tools.file import File
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,9 @@ class Call:
     requester: str = ""
     approved_by: tuple[str, ...] = ()
     """Empty when policy approved the call."""
+
+    files: tuple[File, ...] = ()
+    """What users had sent when the call was made, oldest first. Approvers are shown the same."""
 
     token: str = field(default="", repr=False)
     """Lets whoever holds it report this attempt's result. Only a running tool gets one."""

@@ -26,8 +26,10 @@ from sayso.schema import (
     StandingPage,
     StartRun,
     ToolList,
+    UploadPart,
 )
 from sayso.steps import manage, outside, standing
+from sayso.storage.files import put_part
 from sayso.views import audit, listings
 from sayso.views import runs as read
 from sayso.views.basis import basis_of
@@ -110,6 +112,17 @@ def send_message(request: Request, body: SendMessage) -> RunView:
     return read.run_view(
         engine, manage.send(engine, run_id(request), body, request.caller), request.caller
     )
+
+
+@ROUTES.signed(
+    "POST",
+    "/uploads",
+    "Send one part of a file that is too large to go inside its message",
+    statuses={204: "Stored, now or earlier."},
+    errors=[409],
+)
+def upload_part(request: Request, body: UploadPart) -> None:
+    put_part(request.deployment.engine.store, body.id, body.part, body.data)
 
 
 @ROUTES.signed("POST", "/runs/{id}/cancel", "Stop all that has not started")

@@ -54,6 +54,7 @@ def aws_backend(
     return Backend(
         store=store,
         versions=store,
+        signed_url=store.signed_url,
         bus=bus,
         clock=clock,
         pace=PACE,

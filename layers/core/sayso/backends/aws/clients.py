@@ -28,6 +28,8 @@ _CONFIG = Config(
     parameter_validation=False,
     user_agent="sayso",
 )
+# Without these, a signed URL has a signature that S3 has retired, and a host outside the region.
+_SIGNS_URLS = Config(signature_version="s3v4", s3={"addressing_style": "virtual"})
 
 
 class Clients:
@@ -37,11 +39,16 @@ class Clients:
         session.register("before-sign.s3.PutObject", _send_at_once)
         session.register("before-send.lambda.Invoke", _close_afterwards)
         self._client = cache(partial(_client, session))
+        self._url_signer = cache(partial(session.create_client, "s3", config=_SIGNS_URLS))
         self._lock = Lock()  # A client can be shared between threads, but a session cannot.
 
     def __getitem__(self, service: str) -> Any:
         with self._lock:
             return self._client(service, None)
+
+    def s3_for_urls(self) -> Any:
+        with self._lock:
+            return self._url_signer()
 
     def without_retries(self, service: str, seconds: int) -> Any:
         """A client that sends each request once, and waits at least that long for its reply."""

@@ -1,11 +1,14 @@
 """The store on S3, in a bucket that keeps versions."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import timedelta
 from typing import Any
 
 from botocore.exceptions import ClientError
 
 from sayso.backends.aws.clients import Clients, error_code, reaching
+from sayso.core.conversation.files import disposition
+from sayso.core.values import Attachment
 from sayso.errors import Unavailable
 from sayso.storage.ports import Listed, Stored
 
@@ -69,6 +72,19 @@ class S3Store:
         # The current one goes last. Otherwise an older one would take its place for a while.
         self._remove([item for item in history if not item["IsLatest"]])
         self._remove(current)
+
+    def signed_url(self, key: str, file: Attachment, lasts: timedelta) -> str:
+        wanted = {
+            "Bucket": self._bucket,
+            "Key": key,
+            "ResponseContentType": file.media_type,
+            "ResponseContentDisposition": disposition(file),
+            "ResponseCacheControl": "no-store",
+        }
+        seconds = max(1, round(lasts.total_seconds()))
+        with reaching("S3"):
+            signer = self._clients.s3_for_urls()
+            return str(signer.generate_presigned_url("get_object", wanted, seconds))
 
     def versions(self, key: str) -> Iterator[bytes]:
         for item in (item for item in self._history(key) if "ETag" in item):

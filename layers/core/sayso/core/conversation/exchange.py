@@ -58,4 +58,5 @@ def _fingerprints(calls: Sequence[CallState]) -> list[str]:
 def _with_result(call: CallState) -> str:
     # A repeat of a rejected call is refused in other words, and is still the same result.
     result = call.result if call.status != "rejected" else None
-    return f"{call.fingerprints[0]} {call.status} {result and (result.blob or result.text)}"
+    files = "".join(file.id for file in result.files) if result else ""
+    return f"{call.fingerprints[0]} {call.status} {result and (result.blob or result.text)}{files}"

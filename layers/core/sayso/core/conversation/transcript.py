@@ -7,12 +7,13 @@ from pydantic import JsonValue
 from pydantic_core import from_json
 
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.files import content_with
 from sayso.core.events import MessageReceived, ModelReplied, Proposal
 from sayso.core.values import META, Json, Message
 
 
 def user_message(received: MessageReceived) -> Message:
-    return {"role": "user", "content": received.text}
+    return {"role": "user", "content": content_with(received.text, received.files)}
 
 
 def correction(text: str) -> Message:
@@ -59,7 +60,8 @@ def is_json_object(text: str) -> bool:
 
 def _tool_message(call: CallState) -> Message:
     assert call.result is not None
-    content = "\n\n".join([call.result.text or "(no output)", *_notes(call)])
+    text = "\n\n".join([call.result.text or "(no output)", *_notes(call)])
+    content = content_with(text, call.result.files)
     message: Message = {"role": "tool", "tool_call_id": call.proposal.wire_id, "content": content}
     if call.result.blob:
         message[META] = {"blob": call.result.blob, "excerpt": len(call.result.text)}
