@@ -16,7 +16,8 @@ def click_event(call: dict[str, Any]) -> dict[str, Any]:
     ticket = f"{call['run_id']} {call['id']} {call['digest']}"
     payload = {
         "type": "block_actions",
-        "user": {"id": APPROVER},
+        "user": {"id": APPROVER, "team_id": "T1"},
+        "team": {"id": "T1"},
         "container": {"channel_id": CHANNEL, "message_ts": "1.1"},
         "actions": [{"action_id": "approve", "value": ticket}],
     }

@@ -25,7 +25,7 @@ class Slack(SlackServer):
 
     def _handle(self, method, body):
         if method == "auth.test":
-            return {"user": "sayso", "user_id": "U0BOT", "team": "Acme"}
+            return {"user": "sayso", "user_id": "U0BOT", "team": "Acme", "team_id": "T0TEAM"}
         assert (method, body["user"]) == ("chat.postEphemeral", "U0BOT"), "A person would see it."
         if body["channel"] != CHANNEL:
             raise Refusal("channel_not_found")
@@ -98,11 +98,25 @@ def test_a_broken_agents_file_does_not_stop_the_other_checks(doctor, tmp_path):
         ({"SAYSO_SLACK_CHANNEL": "#approvals"}, "the channel's id"),
         ({"SAYSO_SLACK_CHANNEL": "C0ELSEWHERE"}, "invite the app"),
         ({"SAYSO_SLACK_APPROVERS": "@ann"}, "member ids"),
+        ({"SAYSO_SLACK_WORKSPACES": "T0OTHER"}, "Add T0TEAM to SAYSO_SLACK_WORKSPACES"),
     ],
 )
 def test_each_slack_fault_comes_with_its_remedy(doctor, slack, change, remedy):
     (fault,) = faults(doctor, slack.app_settings() | change)
     assert remedy in fault
+
+
+def test_an_agent_in_slack_needs_requesters_and_the_scope(doctor, slack, tmp_path):
+    source = "from sayso import Agent\nops = Agent('ops', slack=True, script=lambda _: 'Hi.')"
+    (tmp_path / "ops.py").write_text(source)
+    environ = slack.app_settings() | {"SAYSO_AGENTS": str(tmp_path / "ops.py")}
+    (fault,) = faults(doctor, environ)
+    assert "SAYSO_SLACK_REQUESTERS must be" in fault
+    environ["SAYSO_SLACK_REQUESTERS"] = "U0BO"
+    assert faults(doctor, environ) == []
+    slack.scopes = "chat:write"
+    (fault,) = faults(doctor, environ)
+    assert "needs the scope app_mentions:read" in fault
 
 
 NAMED = """

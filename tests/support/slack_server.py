@@ -15,6 +15,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from sayso.dev.gateway import http_event
 
 TOKEN, SIGNING_SECRET, CHANNEL = "xoxb-dummy", "dummy-signing-secret", "C0APPROVALS"
+TEAM, BOT, OTHER_CHANNEL = "T0TEAM", "U0BOT", "C0SUPPORT"
 
 _MOST_BLOCKS = 50
 _MOST_CHARACTERS = 11_000  # Undocumented: the least at which a message has been seen to fail.
@@ -30,6 +31,7 @@ class Message:
     channel: str
     ts: str
     body: dict
+    thread: str | None = None
 
     @property
     def texts(self):
@@ -53,6 +55,7 @@ class _Quiet(WSGIRequestHandler):
 class SlackServer:
     def __init__(self):
         self.messages, self.whispers, self.dialogs, self.methods = [], [], [], []
+        self.scopes = "app_mentions:read,chat:write"
         self.refusals = {}
         """For each method, the refusals that its next requests get."""
 
@@ -82,7 +85,7 @@ class SlackServer:
         request = Request(environ)
         method = request.path.rpartition("/")[2]
         self.methods.append(method)
-        headers = {}
+        headers = {"x-oauth-scopes": self.scopes}
         try:
             if self.refusals.get(method):
                 raise self.refusals[method].pop(0)
@@ -110,9 +113,10 @@ class SlackServer:
         channel = body.get("channel", CHANNEL)
         if channel.startswith("U"):
             channel = f"D{channel}"
-        elif channel != CHANNEL and not channel.startswith("D"):
+        elif channel not in (CHANNEL, OTHER_CHANNEL) and not channel.startswith("D"):
             raise Refusal("channel_not_found")
-        message = Message(channel, body.get("ts", f"1700000000.{len(self.messages):06}"), body)
+        ts = body.get("ts", f"1700000000.{len(self.messages):06}")
+        message = Message(channel, ts, body, body.get("thread_ts"))
         if method == "chat.postEphemeral":
             self.whispers.append(message)
         elif method == "chat.update":
@@ -152,21 +156,36 @@ def text_objects(value):
             yield from text_objects(item)
 
 
-def press(message, label, user):
+def press(message, label, user, team=TEAM):
     """The payload of a press on one of a message's buttons."""
+    container = {"type": "message", "channel_id": message.channel, "message_ts": message.ts}
     return {
         "type": "block_actions",
-        "user": {"id": user},
-        "team": {"id": "T0TEAM"},
-        "container": {"type": "message", "channel_id": message.channel, "message_ts": message.ts},
+        "user": {"id": user, "team_id": team},
+        "team": {"id": TEAM},
+        "container": container | ({"thread_ts": message.thread} if message.thread else {}),
         "trigger_id": "1.2.trigger",
         "actions": [message.buttons[label]],
     }
 
 
-def submit(dialog, text, user):
+def submit(dialog, text, user, team=TEAM):
     state = {"values": {"text": {"text": {"type": "plain_text_input", "value": text}}}}
-    return {"type": "view_submission", "user": {"id": user}, "view": {**dialog, "state": state}}
+    sender = {"user": {"id": user, "team_id": team}, "team": {"id": TEAM}}
+    return {"type": "view_submission", **sender, "view": {**dialog, "state": state}}
+
+
+def mention(text, user, ts, channel=CHANNEL, installed_in=TEAM, **fields):
+    """The body of the event for a message that begins by mentioning the app."""
+    event = {"type": "app_mention", "user": user, "text": f"<@{BOT}> {text}", "team": installed_in}
+    envelope = {
+        "type": "event_callback",
+        "team_id": installed_in,
+        "event_id": f"Ev{ts}",
+        "authorizations": [{"team_id": installed_in, "user_id": BOT, "is_bot": True}],
+        "event": event | {"channel": channel, "ts": ts, "event_ts": ts} | fields,
+    }
+    return json.dumps(envelope)
 
 
 def signed(payload, now, secret=SIGNING_SECRET):

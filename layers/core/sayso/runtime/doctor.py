@@ -190,9 +190,46 @@ def _slack_app(deployment: Deployment) -> _Results:
     yield "ok", f"The app can post in {settings.slack_channel}."
 
 
+def _mentions(deployment: Deployment) -> _Results:
+    """Checked in the function that receives them, which has the agents and the settings."""
+    from sayso.channels.slack import channel as slack
+    from sayso.channels.slack.mentions import offered
+
+    if not (names := offered(deployment.engine)):
+        if deployment.settings.slack_requesters:
+            yield "note", "SAYSO_SLACK_REQUESTERS is set, and no agent has slack=True."
+        return
+    from sayso.channels.slack import api as slack_api
+
+    slack.check_requesters(deployment.settings)
+    headers = slack_api.request(deployment, "auth.test", {}).headers
+    scopes = {name.lower(): value for name, value in headers.items()}.get("x-oauth-scopes", "")
+    if "app_mentions:read" not in map(str.strip, scopes.split(",")):
+        yield "fault", "The app needs the scope app_mentions:read. Add it, and reinstall the app."
+        return
+    yield "ok", f"A mention can start {', '.join(names)}, if the app subscribes to app_mention."
+
+
+def _workspace(deployment: Deployment) -> _Results:
+    from sayso.channels.slack.identity import is_heard
+
+    if deployment.settings.slack_workspaces:
+        from sayso.channels.slack import api as slack_api
+
+        team = slack_api.request(deployment, "auth.test", {})["team_id"]
+        if not is_heard(deployment.settings, team, team):
+            yield "fault", f"No button or mention is heard. Add {team} to SAYSO_SLACK_WORKSPACES."
+
+
 CHECKS: dict[str, dict[str, Callable[[Deployment], _Results]]] = {
     "advance": {"model": _models},
     "execute": {"tools": _worker},
-    "approve": {"secrets": _secrets, "people": _people, "sign-in": _issuer},
+    "approve": {
+        "secrets": _secrets,
+        "people": _people,
+        "sign-in": _issuer,
+        "mentions": _mentions,
+        "workspace": _workspace,
+    },
     "notify": {"mail": _mail, "slack": _slack},
 }

@@ -51,7 +51,7 @@ def sign_out_form(request: Request) -> Reply:
     return sign_out(request)
 
 
-@ROUTES.public(["POST"], "/slack", "Presses of buttons, from Slack")
+@ROUTES.public(["POST"], "/slack", "Presses of buttons and mentions of the app, from Slack")
 def slack_interaction(request: Request) -> Reply:
     from sayso.channels.slack.routes import answer
 

@@ -1,5 +1,6 @@
 """Requests to Slack, with each failure named and sorted by whether another try can help."""
 
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
@@ -9,12 +10,15 @@ from typing import Any
 
 from slack_sdk import WebClient, WebhookClient
 from slack_sdk.errors import SlackApiError
+from slack_sdk.web import SlackResponse
 
 from sayso.deployment import Deployment
+from sayso.errors import Unavailable
 from sayso.http.retry_after import retry_after
 from sayso.steps.ports import DeliveryError
 
 _SECONDS = 4  # Less than a claim's grace, so that a request begun in time is also recorded in time.
+_SECONDS_WHILE_SLACK_WAITS = 2
 _LONGEST_WAIT = timedelta(hours=1)
 _RETRYABLE = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable")
 _REMEDIES = {
@@ -26,7 +30,22 @@ _REMEDIES = {
 }
 
 
-def request(deployment: Deployment, method: str, body: Any, seconds: int = _SECONDS) -> Any:
+logger = logging.getLogger(__name__)
+
+
+def try_quickly(deployment: Deployment, method: str, body: Any) -> bool:
+    """For a request made while Slack waits for our own answer. Returns whether it succeeded."""
+    try:
+        request(deployment, method, body, _SECONDS_WHILE_SLACK_WAITS)
+    except (DeliveryError, Unavailable) as error:
+        logger.warning("%s failed: %s", method, error.message)
+        return False
+    return True
+
+
+def request(
+    deployment: Deployment, method: str, body: Any, seconds: int = _SECONDS
+) -> SlackResponse:
     """Call a method of the Web API once, or raise `DeliveryError`."""
     token = deployment.backend.secret("SLACK_BOT_TOKEN")
     if not token:
@@ -35,7 +54,7 @@ def request(deployment: Deployment, method: str, body: Any, seconds: int = _SECO
     client = WebClient(token, base_url, timeout=seconds, retry_handlers=[])
     try:
         with _reaching_slack():
-            return client.api_call(method, json=body).data
+            return client.api_call(method, json=body)
     except SlackApiError as error:
         response = error.response
         raise _refusal(response.status_code, str(response.get("error")), response.headers) from None

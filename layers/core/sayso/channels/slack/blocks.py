@@ -1,4 +1,4 @@
-"""A call in Block Kit. Only our own words are ever `mrkdwn`: all other text is `plain_text`."""
+"""Messages in Block Kit. Only our own words are ever `mrkdwn`: all other text is `plain_text`."""
 
 import html
 import json
@@ -62,6 +62,22 @@ def notice_message(notice: Notice) -> dict[str, Any]:
     return {"text": notice.title, "blocks": blocks}
 
 
+def answer_message(text: str, note_if_cut: str = "") -> dict[str, Any]:
+    """Others' words, in one message so that a retry never repeats a part of them."""
+    blocks: list[Block] = []
+    for piece in _pieces(visible(text.replace("\r\n", "\n"), keep_lines=True)):
+        block = _section({"type": "plain_text", "text": _escape(piece), "emoji": False})
+        if not _fits(json.dumps([*blocks, block], ensure_ascii=False), _DESCRIPTION):
+            blocks.append(_context(_markup(f":scissors: {note_if_cut}")))
+            break
+        blocks.append(block)
+    return {"text": _notification(text), "blocks": blocks}
+
+
+def own_message(text: str) -> dict[str, Any]:
+    return {"text": _notification(text), "blocks": [_section(_markup(_escape(text)))]}
+
+
 def private_link(url: str) -> dict[str, Any]:
     text = f"*<{_escape(url)}|Open the review page>*\nThis link acts as you, so do not share it."
     return {"text": "Your link to the review page", "blocks": [_section(_markup(text))]}
@@ -98,6 +114,20 @@ def dialog(summary: Summary, choice: str, metadata: str) -> Block:
 def refusal_dialog(text: str) -> Block:
     blocks = [_section(_plain(text, _SECTION))]
     return {"type": "modal", "title": _plain("Not recorded"), "blocks": blocks}
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Each fits a section once escaped, and ends with a line or a word where it can."""
+    while text := text.lstrip("\n").rstrip():
+        end = min(len(text), _SECTION)
+        while not _fits(_escape(text[:end]), _SECTION):
+            end = end * 9 // 10
+        if end < len(text):
+            breaks = (text.rfind(mark, end // 2, end) + 1 for mark in "\n ")
+            end = next(filter(None, breaks), end)
+        if piece := text[:end].rstrip():
+            yield piece
+        text = text[end:]
 
 
 def _describe(summary: Summary) -> tuple[list[Block], bool]:

@@ -1,7 +1,8 @@
 """Slack: an app's messages with buttons, or a link posted through an incoming webhook.
 
 The deployment's approvers are asked in the channel. A gate's own approvers each get a direct
-message, so that nobody else sees the call.
+message, so that nobody else sees the call. A conversation that is held in the channel is asked
+about in its own thread.
 """
 
 import re
@@ -13,11 +14,12 @@ from sayso.channels.audience import distinct, named_addresses
 from sayso.channels.links import review_url
 from sayso.channels.slack import blocks
 from sayso.channels.slack.identity import SLACK, WEBHOOK, WEBHOOK_READER, is_open_channel
+from sayso.channels.slack.thread import SlackThread, ending_message, waiting_message
 from sayso.channels.summary import summarize, withheld
 from sayso.core.calls.state import CallState
 from sayso.core.events import Delivery
 from sayso.core.identity import Voter
-from sayso.core.state import State
+from sayso.core.state import Reply, State
 from sayso.deployment import Deployment, SecretName
 from sayso.deployment.settings import Settings
 from sayso.errors import Unavailable
@@ -46,13 +48,44 @@ class SlackApp:
         if recipient == self._channel:
             check_channel(self.deployment.settings)
         message = self._message(run, call, call.request.digest, recipient)
-        posted = self._request("chat.postMessage", channel=recipient, **message, **_NO_UNFURLING)
+        address = self._address(run, call, recipient)
+        posted = self._request("chat.postMessage", **address, **message, **_NO_UNFURLING)
         return f"{posted['channel']} {posted['ts']}"
 
     def update(self, run: State, call: CallState, delivery: Delivery) -> None:
         channel, ts = str(delivery.handle).split()
         message = self._message(run, call, delivery.digest, delivery.recipient)
         self._request("chat.update", channel=channel, ts=ts, **message)
+
+    def reply(self, run: State, reply: Reply) -> None:
+        thread = SlackThread.of(run.origin)
+        assert thread
+        if reply.status != "waiting":
+            message = ending_message(run, reply)
+        elif unseen := [call for call in run.turn if self._waits_elsewhere(run, call)]:
+            message = waiting_message(unseen)
+        else:
+            return
+        self._request("chat.postMessage", **thread.address, **message, **_NO_UNFURLING)
+
+    def _address(self, run: State, call: CallState, recipient: str) -> dict[str, object]:
+        thread = SlackThread.of(run.origin)
+        if not (thread and recipient == self._asked_in_thread(run, call)):
+            return {"channel": recipient}
+        # Where nobody is mentioned, approvers would not notice a message that is only in a thread.
+        is_for_all = recipient == self._channel and is_open_channel(self.deployment.settings)
+        return {**thread.address, "reply_broadcast": is_for_all}
+
+    def _asked_in_thread(self, run: State, call: CallState) -> str | None:
+        """The recipient, if any, whose message about a call belongs in the run's thread."""
+        thread, audiences = SlackThread.of(run.origin), _audiences(call)
+        if not thread or thread.channel != self._channel or "named" in audiences:
+            return None
+        return self._channel if "deployment" in audiences else run.origin.requester.upper()
+
+    def _waits_elsewhere(self, run: State, call: CallState) -> bool:
+        is_all_here = self._asked_in_thread(run, call) and len(_audiences(call)) == 1
+        return call.awaits_person and not is_all_here
 
     @property
     def _channel(self) -> str:
@@ -116,6 +149,19 @@ class SlackWebhook:
 
     def update(self, run: State, call: CallState, delivery: Delivery) -> None:
         """A webhook cannot change what it posted. The link shows the call as it is now."""
+
+
+def _audiences(call: CallState) -> set[str]:
+    return {rule.audience for rule in call.approvals.rules}
+
+
+def check_requesters(settings: Settings) -> None:
+    users = settings.slack_requesters
+    if not (users and all(map(_USER_ID.fullmatch, users))):
+        raise DeliveryError(
+            "SAYSO_SLACK_REQUESTERS must be the member ids, such as U0123ABCD, "
+            "of those who may mention the app."
+        )
 
 
 def check_channel(settings: Settings) -> None:

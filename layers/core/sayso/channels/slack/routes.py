@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 
 from sayso.channels.slack import blocks
 from sayso.channels.slack.blocks import Ticket
-from sayso.channels.slack.identity import SLACK
+from sayso.channels.slack.identity import SLACK, is_heard
 from sayso.channels.summary import choice_of, summarize, too_late, withheld
 from sayso.core.calls.decisions import admit, was_asked
 from sayso.core.calls.state import CallState
@@ -21,11 +21,9 @@ from sayso.errors import BadRequest, Conflict, Forbidden, SaysoError, Unavailabl
 from sayso.http.app import Reply, Request, validated
 from sayso.schema import Decide
 from sayso.steps.decide import decide
-from sayso.steps.ports import DeliveryError
 from sayso.storage.heads import Run
 
 _REPLAY_WINDOW_SECONDS = 300
-_SECONDS_FOR_SLACK = 2
 _LINK_LIFETIME = timedelta(hours=12)  # Another is only a press away.
 _ACKNOWLEDGED = Reply(200, "", "text/plain")
 _NOT_RECORDED = "Your decision was not recorded."
@@ -37,25 +35,40 @@ class NotFromSlack(SaysoError):
     status = 401
 
 
+class _OtherWorkspace(SaysoError):
+    """Not a `Forbidden`, to which the answer is what became of the call."""
+
+    status = 403
+
+
 @dataclass(frozen=True)
 class _Interaction:
     """A press of a button, or the submission of the dialog that one opened."""
 
     request: Request
     voter: Voter
+    is_heard: bool
     channel: str
     ticket: Ticket
     action: str
     trigger: str | None = None
     text: str | None = None
+    thread: str | None = None
+    """The thread that the button is in, where a private answer belongs too."""
 
 
 def answer(request: Request) -> Reply:
     _verify(request)
+    if request.body.lstrip().startswith(b"{"):  # An event. An interaction comes as a form.
+        from sayso.channels.slack import mentions
+
+        return mentions.answer(request)
     interaction = _read(request)
     if interaction is None:
         return _ACKNOWLEDGED
     try:
+        if not interaction.is_heard:
+            raise _OtherWorkspace("other_workspace", "Only this app's own workspace can decide.")
         if interaction.trigger is None or interaction.action.startswith("approve"):
             _decide(interaction)
         else:
@@ -90,15 +103,18 @@ def _read(request: Request) -> _Interaction | None:
                 action.partition(" ")[0] in ("approve", "reject", "respond", "review")
             ):
                 channel, ticket = payload["container"]["channel_id"], pressed["value"].split()
-                details = (action, payload.get("trigger_id", ""), None)
+                thread = payload["container"].get("thread_ts")
+                details = (action, payload.get("trigger_id", ""), None, thread)
             case {"type": "view_submission", "view": {"callback_id": "reject" | "respond"} as view}:
                 channel, *ticket = view["private_metadata"].split()
                 typed = view["state"]["values"]["text"]["text"].get("value")
-                details = (view["callback_id"], None, typed)
+                details = (view["callback_id"], None, typed, None)
             case _:
                 return None
-        voter = SLACK.voter(request.deployment.settings, payload["user"]["id"], channel)
-        return _Interaction(request, voter, channel, Ticket(*ticket), *details)
+        settings, user, team = request.deployment.settings, payload["user"], payload["team"]["id"]
+        voter = SLACK.voter(settings, user["id"], channel)
+        heard = is_heard(settings, team, user.get("team_id", team))
+        return _Interaction(request, voter, heard, channel, Ticket(*ticket), *details)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise BadRequest("invalid_request", "payload: not an interaction with Sayso.") from None
 
@@ -190,15 +206,12 @@ def _what_happened(interaction: _Interaction) -> str | None:
 
 def _whisper(interaction: _Interaction, message: dict[str, Any]) -> bool:
     address = {"channel": interaction.channel, "user": interaction.voter.subject}
+    if interaction.thread:
+        address["thread_ts"] = interaction.thread
     return _ask_slack(interaction, "chat.postEphemeral", address | message)
 
 
 def _ask_slack(interaction: _Interaction, method: str, body: dict[str, Any]) -> bool:
     from sayso.channels.slack import api
 
-    try:
-        api.request(interaction.request.deployment, method, body, _SECONDS_FOR_SLACK)
-    except (DeliveryError, Unavailable) as error:
-        logger.warning("%s failed: %s", method, error.message)
-        return False
-    return True
+    return api.try_quickly(interaction.request.deployment, method, body)
