@@ -7,14 +7,21 @@ features:
   bot_user:
     display_name: Sayso
   app_home:
-    # A gate's own approvers are asked here. The app reads nothing that anyone writes.
+    # A gate's own approvers are asked here. The app reads no direct message.
     messages_tab_enabled: true
     messages_tab_read_only_enabled: true
 oauth_config:
   scopes:
     bot:
       - chat:write
+      # Only for agents with slack=True, as is event_subscriptions. Otherwise remove both.
+      - app_mentions:read
 settings:
+  event_subscriptions:
+    # The same address as below. Slack can verify it once SLACK_SIGNING_SECRET is stored.
+    request_url: https://example.com/slack
+    bot_events:
+      - app_mention
   interactivity:
     is_enabled: true
     # Replace the host with that of your stack's API.

@@ -1,7 +1,6 @@
 """Slack as the front end: a mention starts a run, and its thread is the conversation."""
 
 import json
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -13,7 +12,7 @@ from sayso.channels.slack.thread import SlackThread
 from sayso.core.notices import Notice
 from sayso.errors import SetupError, Unavailable
 from sayso.script import Raw, call
-from tests.support.approvers import FINANCE, Shop
+from tests.support.approvers import FINANCE, Page, Shop, link_in
 from tests.support.slack_server import (
     CHANNEL,
     OTHER_CHANNEL,
@@ -70,6 +69,7 @@ def test_a_mention_runs_to_its_answer_through_an_approval_in_its_thread(stack, s
     w.settle()
     (ask,) = slack.messages
     assert (ask.channel, ask.thread, ask.body["reply_broadcast"]) == (CHANNEL, ROOT, False)
+    assert "Asked by <@U0BO>" in ask.words
     send(w, press(ask, "Approve", "U0ANN"))
     assert (shop.refunds, said(slack)[1:]) == ([("A-1", 12_000)], ["Refunded."])
     assert (w.run["requester"], written(w)) == ("U0BO", ["Refund A-1"])
@@ -213,7 +213,10 @@ def test_a_thread_that_stays_shut_is_given_up_and_the_run_rests(stack, slack):
     w = stack(CHAT, "Hello.")
     slack.refusals["chat.postMessage"] = [Refusal("is_archived")] * 100
     send(w, opening())
-    w.skip(timedelta(days=5))
+    for _ in range(90):
+        w.clock.time += timedelta(hours=1)
+        w.deliver(Notice(type="run.reply", run_id=w.run_id))
+    w.skip(timedelta(hours=1))
     assert (len(slack.methods), w.backend.bus.next_due(), w.run["answer"]) == (84, None, "Hello.")
 
 
@@ -355,7 +358,7 @@ def test_a_guest_from_another_workspace_decides_nothing(stack, slack):
     for button in ("Approve", "Reject", "Review"):
         send(w, press(slack.messages[0], button, "U0EVE", team="T0OTHER"))
     assert {m.words for m in slack.whispers} == {"Only this app's own workspace can decide."}
-    send(w, press(replace(slack.messages[0]), "Reject", "U0ANN"))
+    send(w, press(slack.messages[0], "Reject", "U0ANN"))
     assert "own workspace" in send(w, submit(slack.dialogs[0], "No", "U0EVE", team="T0OTHER"))
     assert w.call["status"] == "pending"
 
@@ -407,6 +410,37 @@ def test_a_mention_never_joins_a_run_that_was_started_elsewhere(stack, slack):
     w.start("Hi", id=w.run_id)
     send(w, opening())
     assert (written(w), slack.messages) == (["Hi"], [])
+
+
+def test_an_erased_thread_stays_closed_and_a_deleted_one_starts_afresh(stack, slack):
+    w = stack(CHAT, "Hello.", "Who are you?")
+    send(w, opening("Hi"))
+    assert w.http("GET", f"/runs/{w.run_id}/audit").status == 200
+    assert w.http("POST", "/erasures", {"requester": "U0BO"}).json["erased"] == [w.run_id]
+    send(w, follow_up("Again"))
+    assert "cannot go on" in slack.whispers[0].words
+    assert w.http("DELETE", f"/runs/{w.run_id}").status == 204
+    send(w, follow_up("Once more", number=2))
+    assert (written(w), said(slack)) == (["Once more"], ["Hello.", "Who are you?"])
+
+
+def test_a_broken_agents_file_is_not_quoted_to_the_writer(stack, slack, monkeypatch):
+    def broken():
+        raise SetupError("bad_agents_file", "agents.py, line 3 (KEY = 'sk-123')")
+
+    w = stack(CHAT)
+    monkeypatch.setattr(w.handlers.engine, "agents", broken)
+    send(w, opening())
+    assert slack.whispers[0].words == "Your message was not taken (bad_agents_file)."
+
+
+def test_the_requester_can_also_confirm_on_the_review_page(stack, slack):
+    shop = Shop(approvers=REQUESTER)
+    w = stack(shop.agent, REFUND, "Refunded.")
+    send(w, opening())
+    send(w, press(slack.messages[0], "Review", "U0BO"))
+    Page(w, link_in(slack.whispers[0].words)).press("Approve")
+    assert (len(shop.refunds), said(slack)[-1]) == (1, "Refunded.")
 
 
 def test_the_option_is_a_switch():

@@ -37,8 +37,11 @@ class Ticket(NamedTuple):
         return " ".join(self)
 
 
-def app_message(summary: Summary, ticket: Ticket, mentions: Sequence[str]) -> dict[str, Any]:
-    blocks, is_cut = _describe(summary)
+def app_message(
+    summary: Summary, ticket: Ticket, mentions: Sequence[str], member: str | None
+) -> dict[str, Any]:
+    """`member` is the requester's id, if Slack vouched for it and so can show their name."""
+    blocks, is_cut = _describe(summary, member)
     if summary.is_open:
         if summary.offer and not is_cut:
             blocks.append(_context(_plain(summary.offer.terms)))
@@ -130,7 +133,7 @@ def _pieces(text: str) -> Iterator[str]:
         text = text[end:]
 
 
-def _describe(summary: Summary) -> tuple[list[Block], bool]:
+def _describe(summary: Summary, member: str | None = None) -> tuple[list[Block], bool]:
     """The blocks that tell of a call, and whether any of what a yes rests on is left out."""
     lines = [f"{visible(name)}: {visible_json(value)}" for name, value in summary.arguments.items()]
     parts = [(summary.headline, _HEADLINE), ("\n".join(lines) or "No arguments", _SECTION)]
@@ -139,6 +142,8 @@ def _describe(summary: Summary) -> tuple[list[Block], bool]:
     is_cut = any(not _fits(_escape(visible(text, keep_lines=True)), most) for text, most in parts)
     tool = " ".join([f"{summary.tool}:", *summary.description.split()]).rstrip(":")
     origin = _plain(f"Asked by {summary.requester}, through the agent {summary.agent}")
+    if member:
+        origin = _markup(f"Asked by <@{_escape(member)}>, through the agent `{summary.agent}`")
     deadline = [_markup(f"Expires {_date(summary.deadline)}")] if summary.deadline else []
     blocks = [
         headline,

@@ -111,6 +111,7 @@ class SlackApp:
             summary,
             ticket=blocks.Ticket(run.origin.id, call.id, digest),
             mentions=settings.slack_approvers if is_for_listed else (),
+            member=run.origin.requester if SlackThread.of(run.origin) else None,
         )
 
     def _reader(self, recipient: str) -> Voter:

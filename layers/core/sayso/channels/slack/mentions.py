@@ -10,7 +10,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from sayso.channels.phrases import listed
 from sayso.channels.provider import is_among
@@ -18,7 +18,7 @@ from sayso.channels.slack import blocks
 from sayso.channels.slack.identity import is_heard
 from sayso.channels.slack.thread import SlackThread
 from sayso.core.state import Checkpoint
-from sayso.core.values import Origin, fingerprint
+from sayso.core.values import Json, Origin, fingerprint
 from sayso.deployment import Deployment
 from sayso.errors import BadRequest, Conflict, Forbidden, SaysoError, Unavailable
 from sayso.http.app import Reply, Request, validated
@@ -63,15 +63,19 @@ class _Envelope(BaseModel):
     type: str
     challenge: str = ""
     team_id: str = ""
-    authorizations: list[_Installation] = Field(default_factory=list)
+    authorizations: list[_Installation] = []
     event: _Event | None = None
 
 
 class _Mention(NamedTuple):
     thread: SlackThread
-    id: str
+    ts: str
     user: str
     text: str
+
+    @property
+    def id(self) -> str:
+        return fingerprint(self.thread.channel, self.ts)
 
 
 def answer(request: Request) -> Reply:
@@ -100,15 +104,14 @@ def _read(deployment: Deployment, envelope: _Envelope) -> _Mention | None:
     if event.bot_id or event.edited or event.subtype not in _WRITTEN:
         return None
     app = envelope.authorizations[0]
-    if not is_heard(
-        deployment.settings, app.team_id, event.user_team or event.team or envelope.team_id
-    ):
+    member_of = event.user_team or event.team or envelope.team_id
+    if not is_heard(deployment.settings, app.team_id, member_of):
         logger.warning("A mention from another workspace was ignored.")
         return None
     text = _as_typed(re.sub(rf"<@{re.escape(app.user_id)}(\|[^>]*)?>[:,]? ?", "", event.text))
     return _Mention(
         thread=SlackThread(event.channel, event.thread_ts or event.ts),
-        id=fingerprint(event.channel, event.ts),
+        ts=event.ts,
         user=event.user,
         text=f"{text}\n{_FILES_LEFT_OUT}".strip() if event.files else text,
     )
@@ -146,8 +149,8 @@ def _receive(deployment: Deployment, mention: _Mention) -> None:
 def _start(engine: Engine, mention: _Mention) -> None:
     agent, text = _choose_agent(engine, mention.text)
     thread, message = mention.thread, _message(mention, text).message
-    context = {"slack_channel": thread.channel, "slack_thread": thread.ts}
-    origin = start.new_origin(engine, thread.run_id, agent, mention.user, {**context}, mention.id)
+    context: Json = {"slack_channel": thread.channel, "slack_thread": thread.ts}
+    origin = start.new_origin(engine, thread.run_id, agent, mention.user, context, mention.id)
 
     def create(origin: Origin) -> Run:
         head = Head(origin=origin, checkpoint=Checkpoint())
@@ -176,8 +179,8 @@ def _choose_agent(engine: Engine, text: str) -> tuple[str, str]:
         return names[0], text
     word, rest = match.groups() if (match := _FIRST_WORD.match(text)) else ("", "")
     alike = [name for name in names if name.casefold() == word.casefold()]
-    if word in names or len(alike) == 1:
-        return word if word in names else alike[0], rest
+    if alike:
+        return (word if word in alike else alike[0]), rest
     raise BadRequest("unknown_agent", f"Begin with an agent's name: {listed(names, 'or')}.")
 
 
@@ -195,6 +198,6 @@ def _refuse(deployment: Deployment, mention: _Mention, error: SaysoError) -> Non
     text = f"Your message was not taken ({error.code})." if is_ours else error.message
     address = {"channel": mention.thread.channel, "user": mention.user}
     # Slack shows a private message in a thread only if that thread already has replies.
-    if mention.id != fingerprint(*mention.thread):
+    if mention.ts != mention.thread.ts:
         address["thread_ts"] = mention.thread.ts
     api.try_quickly(deployment, "chat.postEphemeral", address | blocks.private_note(text))
