@@ -12,6 +12,9 @@ AWS_TOOLS := sam ministack awslambdaric
 # Other agent frameworks. Semantic Kernel's requirements conflict with those of the rest.
 FRAMEWORKS := frameworks semantic-kernel
 
+# The OpenID Connect issuer that signing in is tested against.
+OIDC_PROVIDER := oidc-provider@9.16.1
+
 export AWS_EC2_METADATA_DISABLED := true
 
 .PHONY: demo test lint e2e simulate bench pins
@@ -28,7 +31,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-e2e: $(VENV)/.dev $(AWS_TOOLS:%=$(VENV)-%/.installed) $(FRAMEWORKS:%=$(VENV)-%/.with-sayso)
+e2e: $(VENV)/.dev $(AWS_TOOLS:%=$(VENV)-%/.installed) $(FRAMEWORKS:%=$(VENV)-%/.with-sayso) $(VENV)-oidc/$(OIDC_PROVIDER)
 	$(BIN)/pytest -q -m e2e tests/e2e
 
 simulate: $(VENV)/.dev
@@ -58,6 +61,10 @@ $(VENV)/.app: pyproject.toml requirements/dev.txt | $(UV)
 
 $(VENV)/.dev: $(VENV)/.app
 	$(UV) pip install -q -p $(VENV) --compile-bytecode -r requirements/dev.txt
+	@touch $@
+
+$(VENV)-oidc/$(OIDC_PROVIDER):
+	npm install --silent --prefix $(@D) --no-save --no-package-lock --ignore-scripts --no-audit $(OIDC_PROVIDER)
 	@touch $@
 
 $(VENV)-%/.installed: requirements/%.txt | $(UV)
