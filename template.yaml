@@ -416,6 +416,9 @@ Resources:
             - Effect: Allow # For signing out.
               Action: [s3:DeleteObject, s3:DeleteObjectVersion]
               Resource: !Sub ${Bucket.Arn}/signin/sessions/*
+            - Effect: Allow # To revoke a standing approval from the inbox.
+              Action: s3:PutObject
+              Resource: !Sub ${Bucket.Arn}/ledger/standing/*
       Events:
         Decide:
           Type: HttpApi
@@ -485,6 +488,30 @@ Resources:
             Path: /inbox/signout
             Auth: {Authorizer: NONE}
             RouteSettings: {ThrottlingRateLimit: 10, ThrottlingBurstLimit: 30}
+        ShowInbox:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /inbox
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100}
+        ShowInboxPage:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: GET
+            Path: /inbox/{proxy+}
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100}
+        SubmitInboxPage:
+          Type: HttpApi
+          Properties:
+            ApiId: !Ref Api
+            Method: POST
+            Path: /inbox/{proxy+}
+            Auth: {Authorizer: NONE}
+            RouteSettings: {ThrottlingRateLimit: 50, ThrottlingBurstLimit: 100}
         Slack:
           Type: HttpApi
           Properties:

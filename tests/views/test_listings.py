@@ -93,7 +93,7 @@ def test_pages_give_everything_once_even_when_few_runs_match(w):
     assert waiting(w) == ids
     page = w.http("GET", "/runs?status=done").json
     assert (page["runs"], bool(page["next"]), runs(w, "status=done")) == ([], True, ["first"])
-    staff = CallFilter(Voter(provider="email", subject="x@example.com", is_listed=True))
+    staff = CallFilter((Voter(provider="email", subject="x@example.com", is_listed=True),))
     w.decide(w.http("GET", "/calls").json["calls"][0])
     page, count = search.counted_waiting_calls(w.handlers.engine, staff)
     assert (len(page.items), count) == (50, 169)
@@ -141,7 +141,7 @@ def test_mine_follows_seats_votes_and_escalation(w):
     w.skip(2 * HOUR)
     assert waiting(w, BOB, mine=True) == ["any", "pair", "deputy"]
     assert waiting(w, DAN, mine=True) == ["any", "deputy"]
-    page, count = search.counted_waiting_calls(w.handlers.engine, CallFilter(ANN_BY_MAIL))
+    page, count = search.counted_waiting_calls(w.handlers.engine, CallFilter((ANN_BY_MAIL,)))
     assert ([found.call.tool for found in page.items], count) == (["deputy"], 1)
 
 

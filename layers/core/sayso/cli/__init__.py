@@ -17,7 +17,7 @@ _SECTIONS = {
     "Set up": {
         "demo": ("converse:demo", "Try an example agent, with no key or account."),
         "init": ("init:init", "Write a project of your own."),
-        "dev": ("dev:dev", "Serve the API and a mail inbox on this machine."),
+        "dev": ("dev:dev", "Serve the API and the inbox on this machine."),
         "use": ("use:use", "Give the state folder another agents file."),
         "subscribe": ("subscribe:subscribe", "Confirm a stack's mail for approvals and alarms."),
         "tools": ("tools:tools", "Pin the tool definitions of MCP servers."),

@@ -56,6 +56,7 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
             stopped = Event()
             cleanup.callback(stopped.set)
             Thread(target=_watch_agents_file, args=[workspace, stopped], daemon=True).start()
+            workspace.stack.agents_error = lambda: workspace.source.error
             return workspace.stack
 
         server = cleanup.enter_context(DevServer(port, open_stack))

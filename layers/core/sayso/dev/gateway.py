@@ -1,13 +1,16 @@
 """API Gateway's part on one machine: a request becomes an event for the function that owns it."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 from urllib.parse import parse_qsl
 
+from sayso.http.routes import Route
 from sayso.runtime.handlers import Handlers
 from sayso.schema import PRINCIPAL_HEADER
 from sayso.web import approve
+
+LOCAL_PRINCIPAL = "local"
 
 
 class Answer(NamedTuple):
@@ -53,6 +56,11 @@ def forward(
     handlers: Handlers, method: str, target: str, headers: Mapping[str, str], body: bytes
 ) -> Answer:
     principals = (value for name, value in headers.items() if name.lower() == PRINCIPAL_HEADER)
-    event = http_event(method, target, headers, body, next(principals, "").strip() or "local")
-    is_approve = any(route.match(method, event["rawPath"]) is not None for route in approve.ROUTES)
-    return Answer.of((handlers.approve if is_approve else handlers.api)(event))
+    caller = next(principals, "").strip() or LOCAL_PRINCIPAL
+    event = http_event(method, target, headers, body, caller)
+    function = handlers.approve if is_for(approve.ROUTES, method, target) else handlers.api
+    return Answer.of(function(event))
+
+
+def is_for(routes: Iterable[Route], method: str, target: str) -> bool:
+    return any(route.match(method, target.partition("?")[0]) is not None for route in routes)

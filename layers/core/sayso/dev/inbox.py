@@ -1,175 +1,148 @@
-"""The dev server's front page: runs, the calls that wait, and the mail that would have gone out."""
+"""The inbox on the developer's own machine.
+
+Nobody signs in. The developer is an operator, who can also start runs, send messages, read the
+outbox and act as any approver.
+"""
 
 import email
 import email.policy
 import heapq
-import json
 import re
-from collections.abc import Iterator, Mapping
+import secrets
+from datetime import timedelta
 from email.message import EmailMessage
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import unquote
 
-from sayso.channels.links import INBOX, review_path
-from sayso.channels.summary import Summary, summarize
-from sayso.core.calls import decisions
-from sayso.core.calls.state import CallState
-from sayso.core.identity import Identity
-from sayso.dev.gateway import Answer
+from sayso.channels.audience import provider
+from sayso.core.identity import API, APP
+from sayso.core.values import fingerprint
+from sayso.dev.gateway import LOCAL_PRINCIPAL
 from sayso.dev.stack import LocalStack
-from sayso.errors import NotFound, SaysoError
-from sayso.http.app import Reply
-from sayso.schema import ID_PATTERN
-from sayso.storage import keys
-from sayso.storage.heads import Run
-from sayso.views import listings
-from sayso.views import runs as read
-from sayso.views.search import CallFilter
-from sayso.web.conversation import recent_conversation
-from sayso.web.pages import HTML, error_page, page, read_form, see_other
+from sayso.errors import BadRequest, NotFound, SaysoError
+from sayso.http.app import App, Reply, Request, validated
+from sayso.http.cookies import Cookie
+from sayso.http.routes import Routes
+from sayso.schema import SendMessage, StartRun, new_run_id
+from sayso.steps import manage
+from sayso.steps.start import start
+from sayso.web.inbox import routes, runs
+from sayso.web.inbox.visit import Local, Visit
+from sayso.web.pages import HTML, read_form, see_other
+from sayso.web.signin import Viewer
 
-_RECENT = 15
-_MOST_RUNS_SCANNED = 100_000
+# Not the local principal, which could not approve the outside calls that it proposed.
+_DEVELOPER = f"{API}:developer"
+_ACTING_AS = "sayso_acting_as"
+_MAILS_PER_PAGE = 50
 _MAIL_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
-_TONES = {
-    "working": "plain",
-    "waiting": "waiting",
-    "done": "good",
-    "failed": "bad",
-    "cancelled": "plain",
-}
 
 
-class _Request(NamedTuple):
-    summary: Summary
-    links: dict[str, str]
-    failures: list[str]
+def local_inbox(stack: LocalStack) -> App:
+    """It checks no form's origin, because the server has refused every other site."""
+    own = Routes()
+    for path in ("/", "/inbox", "/inbox/", "/inbox/{proxy+}"):
+        own.public(["GET", "HEAD", "POST"], path, "The inbox")(partial(_answer, stack))
+    return App(stack.handlers.deployment, own)
 
 
-def serve(
-    stack: LocalStack, method: str, target: str, headers: Mapping[str, str], body: bytes
-) -> Answer | None:
-    """None when the path is not the inbox's. The server has already refused other origins."""
-    path = target.partition("?")[0]
-    if path not in ("/", "/inbox") and not path.startswith("/inbox/"):
-        return None
+def _answer(stack: LocalStack, request: Request) -> Reply:
+    actor = request.cookies.get(_ACTING_AS) or _DEVELOPER
+    channel, _, subject = actor.partition(":")
+    # A REQUESTER gate is confirmed in the app, here as on a stack.
+    voters = () if channel == APP else (provider(channel).voter(stack.settings, subject),)
+    agents, error = list(stack.engine.agents()), stack.agents_error()
+    local = Local(
+        agents=agents,
+        scripted=list(filter(stack.is_scripted, agents)),
+        agents_error=error.message if error else None,
+        is_acting=actor != _DEVELOPER,
+        nonce=new_run_id(stack.engine.clock.now(), secrets.token_hex(3)),
+    )
+    viewer = Viewer(name=subject, voters=voters, is_operator=True, csrf="")
+    return routes.answer(Visit(request, viewer, read_form(request.body), local), _route)
+
+
+def _route(visit: Visit, path: list[str]) -> Reply:
+    match visit.request.method == "POST", path:
+        case False, ["mail"]:
+            return _outbox_page(visit)
+        case False, ["mail", name]:
+            return _mail_page(visit, name)
+        case False, ["as"]:
+            return _actors_page(visit)
+        case True, ["as"]:
+            return _act_as(visit)
+        case True, ["runs"]:
+            return _start(visit)
+        case True, ["runs", run_id]:
+            return _send(visit, run_id)
+    return routes.route(visit, path)
+
+
+def _start(visit: Visit) -> Reply:
     try:
-        reply = _route(
-            stack, method, [unquote(part) for part in path.split("/")[2:]], headers, body
-        )
+        body = validated(StartRun, _once(visit, "agent", "message"))
+        run, _ = start(visit.engine, body, LOCAL_PRINCIPAL)
     except SaysoError as error:
-        reply = error_page(error)
-    answer = Answer.of(reply.payload())
-    return answer._replace(body=b"") if method == "HEAD" else answer
+        return visit.page("start", error.status, error=error.message)
+    return see_other(f"/inbox/runs/{run.origin.id}")
 
 
-def _route(
-    stack: LocalStack, method: str, path: list[str], headers: Mapping[str, str], body: bytes
-) -> Reply:
-    match method, path:
-        case "GET" | "HEAD", [] | [""] | ["runs"]:
-            return _front_page(stack, {})
-        case "GET" | "HEAD", ["runs", id] if re.fullmatch(ID_PATTERN, id):
-            return _run_page(stack, id, {})
-        case "GET" | "HEAD", ["mail", name]:
-            return _mail_page(stack, name)
-        case "POST", ["runs"]:
-            form = read_form(body)
-            outcome = _post(stack, "/runs", headers, form)
-            return outcome if isinstance(outcome, Reply) else _front_page(stack, form, outcome)
-        case "POST", ["runs", id] if re.fullmatch(ID_PATTERN, id):
-            form = read_form(body)
-            outcome = _post(stack, f"/runs/{id}/messages", headers, form)
-            return outcome if isinstance(outcome, Reply) else _run_page(stack, id, form, outcome)
-    raise NotFound("no_such_route", "The inbox has no such page.")
+def _send(visit: Visit, run_id: str) -> Reply:
+    visit.load(run_id)
+    try:
+        body = validated(SendMessage, _once(visit, "message"))
+        manage.send(visit.engine, run_id, body, LOCAL_PRINCIPAL)
+    except SaysoError as error:
+        return runs.run_page(visit, run_id, error.message)
+    return see_other(f"/inbox/runs/{run_id}#end")
 
 
-def _post(
-    stack: LocalStack, path: str, headers: Mapping[str, str], form: Mapping[str, str]
-) -> Reply | str:
-    """Call the API as an app would. Returns the way to the run, or what was wrong."""
-    reply = json.loads(stack.request("POST", path, headers, json.dumps(form).encode()).body)
-    if "id" not in reply:
-        return str(reply["error"]["message"])
-    return see_other(f"/inbox/runs/{reply['id']}")
+def _once(visit: Visit, *names: str) -> dict[str, str]:
+    """Some fields, with an id that a second click repeats and that other text does not."""
+    fields = {name: visit.form.get(name, "") for name in names}
+    nonce = visit.form.get("nonce")
+    return fields | ({"id": nonce + fingerprint(*fields.values())[:4]} if nonce else {})
 
 
-def _front_page(stack: LocalStack, form: Mapping[str, str], error: str | None = None) -> Reply:
-    engine = stack.handlers.engine
-    waiting = listings.waiting_page(engine, CallFilter())
-    waiting_runs = (
-        read.readable(engine, id) for id in dict.fromkeys(c.run_id for c in waiting.calls)
-    )
-    stored = engine.store.list(keys.RUNS, "", _MOST_RUNS_SCANNED)
-    recent = heapq.nlargest(_RECENT, stored, key=lambda item: item.modified)
-    files = sorted(_outbox(stack).glob("*.eml"), reverse=True)[:_RECENT]
-    mails = {file.stem: _read_mail(file) for file in files}
-    return page(
-        "inbox.html",
-        400 if error else 200,
-        agents=list(engine.agents()),
-        requests=[request for run in waiting_runs if run for request in _requests(stack, run)],
-        has_more=waiting.next is not None,
-        runs=[run for item in recent if (run := read.readable(engine, keys.run_id_of(item.key)))],
-        mails=[{"name": n, "to": m["To"], "subject": m["Subject"]} for n, m in mails.items()],
-        tones=_TONES,
-        form=form,
-        error=error,
-    )
+def _actors_page(visit: Visit) -> Reply:
+    people = (person for agent in visit.engine.agents().values() for person in agent.people)
+    listed = visit.request.deployment.settings.approver_emails
+    return visit.page("actors", people=list(dict.fromkeys(people)), listed=listed)
 
 
-def _run_page(
-    stack: LocalStack, run_id: str, form: Mapping[str, str], error: str | None = None
-) -> Reply:
-    engine = stack.handlers.engine
-    run = engine.runs.load(run_id)
-    return page(
-        "run.html",
-        400 if error else 200,
-        run=read.run_view(engine, run),
-        conversation=recent_conversation(engine, run),
-        requests=list(_requests(stack, run)),
-        has_more=False,
-        tones=_TONES,
-        form=form,
-        error=error,
-    )
+def _act_as(visit: Visit) -> Reply:
+    address = visit.form.get("email", "").strip()
+    actor = visit.form.get("actor", address and f"email:{address}")
+    if actor and not re.fullmatch(r"\w+:.{1,512}", actor):
+        raise BadRequest("invalid_request", "Give a provider and a subject, such as email:a@b.c.")
+    back = visit.form.get("back", "")
+    reply = see_other(back if re.fullmatch(r"/inbox[\w/.:-]*", back, re.ASCII) else "/inbox")
+    lifetime = timedelta(hours=8 if actor else 0)
+    return replace(reply, cookies=[Cookie(_ACTING_AS, actor, lifetime, needs_https=False)])
 
 
-def _requests(stack: LocalStack, run: Run) -> Iterator[_Request]:
-    deployment, now = stack.handlers.deployment, stack.backend.clock.now()
-    for call in (call for call in run.state.turn if decisions.choices(call, now)):
-        links = {
-            label: review_path(deployment, run.state, call, actor, INBOX)
-            for label, actor in _reviewers(call)
-        }
-        failures = [
-            f"Not sent to {delivery.recipient} ({delivery.channel}): {delivery.error}"
-            for delivery in call.deliveries.values()
-            if delivery.error and delivery.asked_seq == call.asked_seq
-        ]
-        yield _Request(summarize(run.state, call, now), links, failures)
+def _outbox_page(visit: Visit) -> Reply:
+    before = visit.asked("cursor") or "~"
+    files = (file for file in _outbox(visit).glob("*.eml") if file.stem < before)
+    newest = heapq.nlargest(_MAILS_PER_PAGE + 1, files)
+    mails = {file.stem: _read_mail(file) for file in newest[:_MAILS_PER_PAGE]}
+    next = list(mails)[-1] if len(newest) > len(mails) else None
+    return visit.page("mail", mails=mails, next=next)
 
 
-def _reviewers(call: CallState) -> Iterator[tuple[str, Identity]]:
-    """On their own machine a developer may be anyone, as with the principal's header."""
-    if call.approvals.asks_deployment:
-        yield "Review", Identity(provider="api", subject="local")
-    for person in call.approvals.people:
-        yield f"Review as {person.name}", person.identities[0]
-
-
-def _mail_page(stack: LocalStack, name: str) -> Reply:
-    file = next((file for file in _outbox(stack).glob("*.eml") if file.stem == name), None)
+def _mail_page(visit: Visit, name: str) -> Reply:
+    file = next((file for file in _outbox(visit).glob("*.eml") if file.stem == name), None)
     html = _read_mail(file).get_body(("html",)) if file else None
     if html is None:
         raise NotFound("no_such_mail", "The outbox has no such mail.")
     return Reply(200, html.get_content(), HTML, {"Content-Security-Policy": _MAIL_POLICY})
 
 
-def _outbox(stack: LocalStack) -> Path:
-    return stack.settings.state / "outbox"
+def _outbox(visit: Visit) -> Path:
+    return visit.request.deployment.settings.state / "outbox"
 
 
 def _read_mail(file: Path) -> EmailMessage:

@@ -10,7 +10,8 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 
 from sayso.core import limits
-from sayso.dev import inbox
+from sayso.dev.gateway import Answer, http_event, is_for
+from sayso.dev.inbox import local_inbox
 from sayso.dev.stack import LocalStack
 from sayso.errors import BadRequest, Forbidden, SaysoError, SetupError
 from sayso.http.app import error_reply
@@ -36,6 +37,7 @@ class DevServer(ThreadedWSGIServer):
         self.url = f"http://{HOST}:{self.port}"
         try:
             self.stack = make_stack(self.url)
+            self._inbox = local_inbox(self.stack)
         except BaseException:
             self.server_close()
             raise
@@ -63,8 +65,11 @@ class DevServer(ThreadedWSGIServer):
         body = _read_body(request)
         # WSGI reads headers as Latin-1, and clients write a principal's name in UTF-8.
         headers = {k: v.encode("latin-1").decode(errors="replace") for k, v in request.headers}
-        asked = (request.method, request.environ["RAW_URI"], headers, body)
-        answer = inbox.serve(self.stack, *asked) or self.stack.request(*asked)
+        method, target = request.method, request.environ["RAW_URI"]
+        if is_for(self._inbox.routes, method, target):
+            answer = Answer.of(self._inbox.resolve(http_event(method, target, headers, body, None)))
+        else:
+            answer = self.stack.request(method, target, headers, body)
         return Response(answer.body, answer.status, answer.headers)
 
     def _check_origin(self, request: Request) -> None:

@@ -14,7 +14,7 @@ from sayso.core.values import Failure
 from sayso.deployment.settings import Settings
 from sayso.dev.gateway import Answer, forward
 from sayso.dev.workers import WorkerClock, Workers, with_timely_inspections
-from sayso.errors import Unavailable
+from sayso.errors import SetupError, Unavailable
 from sayso.runtime.handlers import Handlers, as_event
 from sayso.steps.ports import Models
 from sayso.steps.sweep import build_index, sweep
@@ -53,6 +53,8 @@ class LocalStack:
         self.engine.worker = with_timely_inspections(self.engine.worker, self.engine.clock)
         self.on_fault: Callable[[BaseException], None] = lambda _error: None
         """Told when a function fails in a way that will not pass by itself."""
+        self.agents_error: Callable[[], SetupError | None] = lambda: None
+        """Why the last change of the agents file did not load."""
         build_index(self.engine)
 
         self.starts_work = True

@@ -33,6 +33,8 @@ class Route:
     def match(self, method: str, path: str) -> dict[str, str] | None:
         """The path's parameters, or None if the request is for another route."""
         pattern, parts = self.path.split("/"), path.split("/")
+        if pattern[-1].endswith("+}"):  # As in API Gateway, it takes the rest of the path.
+            parts = path.split("/", len(pattern) - 1)
         if method != self.method or len(parts) != len(pattern):
             return None
         params = {}

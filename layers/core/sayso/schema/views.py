@@ -147,6 +147,17 @@ class CallView(View):
         return "arguments" in self.cut or "preview" in self.cut
 
 
+class RetryView(View):
+    """The model has failed in a way that may pass, so the run goes on trying."""
+
+    error: FailureView
+    """Why the latest try failed."""
+
+    failed_tries: int
+    next_try_at: datetime | None
+    """Null while a try is under way."""
+
+
 class RunSummary(View):
     id: str
     agent: str
@@ -157,6 +168,7 @@ class RunSummary(View):
     updated_at: datetime
     started_at: datetime | None = None
     parent_run_id: str | None = None
+    retrying: RetryView | None = None
 
 
 class ListedRun(RunSummary):

@@ -1,9 +1,10 @@
 """Listing and revoking standing approvals."""
 
 import re
+from collections.abc import Callable
 
 from sayso.core.calls.ledger import Book, Standing
-from sayso.core.calls.policy import STANDING
+from sayso.core.calls.policy import STANDING, Grant
 from sayso.errors import NotFound, Unreadable, bad_cursor
 from sayso.schema import StandingPage, StandingView
 from sayso.steps.engine import Engine
@@ -12,26 +13,29 @@ from sayso.storage import keys
 _BOOKS_PER_PAGE = 50
 _KEY = "[0-9a-f]{32}"
 
+Among = Callable[[Grant], bool]
+"""Which standing approvals a person may see and revoke."""
 
-def standing_page(engine: Engine, cursor: str | None) -> StandingPage:
+
+def standing_page(engine: Engine, cursor: str | None, among: Among = lambda _: True) -> StandingPage:
     if cursor and not re.fullmatch(_KEY, cursor):
         raise bad_cursor()
     folder = keys.LEDGER + STANDING
     listed = engine.store.list(folder, folder + cursor if cursor else "", _BOOKS_PER_PAGE)
     names = [item.key.removeprefix(folder) for item in listed]
-    pages = engine.in_parallel(lambda name: _in_force(engine, name), names)
+    pages = engine.in_parallel(lambda name: _in_force(engine, name, among), names)
     last = names[-1] if len(names) == _BOOKS_PER_PAGE else None
     return StandingPage(standing=[view for page in pages for view in page], next=last)
 
 
-def revoke(engine: Engine, id: str, by: str) -> None:
+def revoke(engine: Engine, id: str, by: str, among: Among = lambda _: True) -> None:
     """A call that has already reserved its use of the approval may still start."""
     missing = NotFound("no_such_standing", "There is no standing approval with that id.")
     if not (match := re.fullmatch(f"({_KEY})-[0-9a-f]+", id)):
         raise missing
 
     def revoked(book: Book) -> Book:
-        if not (standing := book.standing.get(id)):
+        if not ((standing := book.standing.get(id)) and among(standing.grant)):
             raise missing
         revoker = standing.revoked_by or by
         return book.with_standing(standing.model_copy(update={"revoked_by": revoker}))
@@ -39,12 +43,13 @@ def revoke(engine: Engine, id: str, by: str) -> None:
     engine.runs.ledger.update(STANDING + match[1], revoked)
 
 
-def _in_force(engine: Engine, name: str) -> list[StandingView]:
+def _in_force(engine: Engine, name: str, among: Among) -> list[StandingView]:
     try:
         book, now = engine.runs.ledger.read(STANDING + name).book, engine.clock.now()
     except Unreadable:  # It covers no call either.
         return []
-    return [_view(each, book.uses_left(each.grant, now)) for each in book.in_force(now)]
+    shown = (each for each in book.in_force(now) if among(each.grant))
+    return [_view(each, book.uses_left(each.grant, now)) for each in shown]
 
 
 def _view(standing: Standing, uses_left: int) -> StandingView:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from sayso.core.calls.state import CallState
@@ -46,6 +47,18 @@ class Archive:
                 part = slice(max(0, start - first), stop - first)
                 messages += self._segments.messages(head.origin, segment)[part]
         return messages + state.transcript[max(0, start - archived) : max(0, stop - archived)]
+
+    def calls_of_messages(
+        self, head: Head, state: State, start: int, stop: int
+    ) -> dict[int, list[CallState]]:
+        """The calls that the replies in a slice of the transcript made, by each reply's place."""
+        found = dict(_calls_of_replies(state, self.length(head, state)))
+        for segment in self._segments.of(head) if start < head.archived_messages else []:
+            end = segment.first_message + segment.messages
+            if max(start, segment.first_message) < min(stop, end):
+                past = State.fold(head.origin, *self.stretch(head, segment.first_commit))
+                found.update(_calls_of_replies(past, end))
+        return found
 
     def length(self, head: Head, state: State) -> int:
         return head.archived_messages + len(state.transcript)
@@ -131,3 +144,10 @@ class Archive:
         """Copy a modest result into its message, which saves a cold start one request for each."""
         whole = self.with_whole_result(origin, message)
         return whole if whole is message or len(text_of(whole)) <= _MODEST_RESULT else message
+
+
+def _calls_of_replies(state: State, end: int) -> Iterator[tuple[int, list[CallState]]]:
+    """Counted back from the place where its transcript ends, since imported messages come first."""
+    calls = (call for call in state.calls.values() if call.proposal.wire_id is not None)
+    for place, message in enumerate(state.transcript, end - len(state.transcript)):
+        yield place, list(islice(calls, len(message.get("tool_calls", ()))))

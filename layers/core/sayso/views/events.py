@@ -15,11 +15,10 @@ from sayso.core.values import fingerprint
 from sayso.errors import bad_cursor
 from sayso.schema import LATEST, EventPage, RunEvent
 from sayso.steps.engine import Engine
-from sayso.storage.drafts import read_draft
 from sayso.storage.heads import Run
 from sayso.views import sizing
 from sayso.views.calls import ROOM_FOR_WHOLES, call_view
-from sayso.views.runs import run_view
+from sayso.views.runs import draft_of, run_view
 from sayso.views.waiting import is_at_rest, looks
 
 _EVENTS_PER_PAGE = 200
@@ -89,11 +88,8 @@ class _Feed:
         engine, run = self._engine, self._run
         while self._at.seq < run.state.seq:
             yield from self._of_stretch()
-        if run.state.lease and run.state.is_streaming:
-            draft = read_draft(engine.store, run.origin)
-            # A draft that is gone was committed just now, and the next look finds that.
-            if draft and draft.turn == run.state.lease.seq:
-                yield from self._catch_up(draft.text)
+        if (draft := draft_of(engine, run)) is not None:
+            yield from self._catch_up(draft)
         self._is_at_rest = is_at_rest(engine, run)
         if not self._is_at_rest:
             self._at = self._at._replace(told_rest=0)

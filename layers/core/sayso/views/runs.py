@@ -5,17 +5,19 @@ import re
 
 from sayso.core.calls.state import CallState
 from sayso.core.masking import mask, mask_message
-from sayso.core.state import Status
+from sayso.core.state import State, Status
 from sayso.core.values import META, Message
 from sayso.errors import Unreadable, bad_cursor
 from sayso.schema import (
     CallView,
     MessagePage,
+    RetryView,
     RunSummary,
     RunView,
     UsageView,
 )
 from sayso.steps.engine import Engine
+from sayso.storage.drafts import read_draft
 from sayso.storage.heads import Run
 from sayso.views import sizing
 from sayso.views.calls import (
@@ -113,7 +115,23 @@ def summary(engine: Engine, run: Run) -> RunSummary:
         updated_at=run.state.now,
         started_at=run.origin.started_at,
         parent_run_id=run.origin.parent.run_id if run.origin.parent else None,
+        retrying=_retrying(run.state),
     )
+
+
+def draft_of(engine: Engine, run: Run) -> str | None:
+    """What the model has written so far, if it is streaming a reply now."""
+    if not (run.state.lease and run.state.is_streaming):
+        return None
+    draft = read_draft(engine.store, run.origin)
+    # A draft that is gone was committed just now, and the next look finds that.
+    return draft.text if draft and draft.turn == run.state.lease.seq else None
+
+
+def _retrying(state: State) -> RetryView | None:
+    if state.ended or not (error := failure_view(state.error, state.secrets)):
+        return None
+    return RetryView(error=error, failed_tries=len(state.misses), next_try_at=state.retry_at)
 
 
 def _public(engine: Engine, run: Run, message: Message, *, details: bool) -> Message:

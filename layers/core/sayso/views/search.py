@@ -4,7 +4,9 @@ Nothing here writes, and nothing is masked yet: show what is found through `says
 """
 
 import heapq
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
@@ -48,8 +50,8 @@ class RunFilter:
 
 @dataclass(frozen=True)
 class CallFilter:
-    voter: Voter | None = None
-    """Only the calls that still wait for this person's decision."""
+    voters: tuple[Voter, ...] | None = None
+    """Only the calls that still wait for the decision of one person, who is each of these."""
 
     agent: str | None = None
     tool: str | None = None
@@ -112,6 +114,17 @@ def counted_waiting_calls(
     end = past(page.next) or "~"
     elsewhere = {(h.run_id, h.call_id) for h in hints if not after < h.position < end}
     return page, len(elsewhere | {(run.origin.id, call.id) for run, call in page.items})
+
+
+def count_waiting(engine: Engine, deadlines: Sequence[datetime]) -> list[int]:
+    """How many calls are due up to the first deadline, between each two, and after the last.
+
+    Only hints are read, so for a minute a count can include a decided call.
+    """
+    ends = [index.soonest_first(deadline) for deadline in deadlines]
+    places = {(h.run_id, h.call_id): h.place for h in _waiting_hints(engine, "", MOST_LISTED)}
+    counts = Counter(bisect_left(ends, place) for place in places.values())
+    return [counts[n] for n in range(len(ends) + 1)]
 
 
 def decided_calls(
@@ -186,23 +199,27 @@ def _unwritten_hints(engine: Engine) -> list[Hint]:
 def _may_match(wanted: CallFilter, hint: Hint) -> bool:
     return (
         hint.has_tags(_tags(agent=wanted.agent, tool=wanted.tool))
-        and (wanted.voter is None or hint.may_wait_for(wanted.voter))
+        and (wanted.voters is None or any(map(hint.may_wait_for, wanted.voters)))
         and hint.may_mention(wanted.text or "")
     )
 
 
 def _waiting(engine: Engine, wanted: CallFilter, hint: Hint, run: Run) -> FoundCall | None:
-    call, voter = run.state.calls.get(hint.call_id), wanted.voter
+    call = run.state.calls.get(hint.call_id)
     if not (call and call.awaits_person) or call.is_overdue(engine.clock.now()):
         return None
     is_match = (
         index.soonest_first(call.requests[-1].expires_at) == hint.place
-        and (not voter or (call.approvals.informs(voter) and not decisions.has_voted(call, voter)))
+        and (wanted.voters is None or any(_waits_for(call, voter) for voter in wanted.voters))
         and _is(wanted.agent, run.origin.agent)
         and _is(wanted.tool, call.tool)
         and (not wanted.text or wanted.text.casefold() in index.searchable(call))
     )
     return FoundCall(run, call) if is_match else None
+
+
+def _waits_for(call: CallState, voter: Voter) -> bool:
+    return call.approvals.informs(voter) and not decisions.has_voted(call, voter)
 
 
 def _asked_since(engine: Engine, since: datetime, run_id: str) -> list[FoundCall]:

@@ -58,6 +58,15 @@ def slack_interaction(request: Request) -> Reply:
     return answer(request)
 
 
+# These come last, because the first route that matches is taken.
+@ROUTES.public(["GET"], "/inbox", "The inbox, for a browser")
+@ROUTES.public(["GET", "POST"], "/inbox/{proxy+}", "The inbox's other pages")
+def inbox_page(request: Request) -> Reply:
+    from sayso.web.inbox.routes import answer_signed_in
+
+    return answer_signed_in(request)
+
+
 def _voter(caller: str, on_behalf_of: str | None) -> Voter:
     if on_behalf_of:
         return Voter(provider=APP, subject=on_behalf_of, relayed_by=caller)

@@ -1,6 +1,7 @@
-"""The last few messages of a run, masked and shortened for a page."""
+"""A run's messages, masked for a page, and the last few of them in short."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from sayso.core.masking import mask_message
@@ -35,15 +36,26 @@ def recent_conversation(engine: Engine, run: Run) -> Conversation:
     is_long = run.head.archive is not None and run.head.archive.bytes > _LARGE_SEGMENT
     if is_long and any(message["role"] == "user" for message in state.transcript):
         start = max(start, length - len(state.transcript))
-    messages = [*archive.messages(run.head, state, start), *state.unfinished_messages()]
+    messages = masked_messages(engine, run, start, count_messages(engine, run))
+    return Conversation([line for message in messages for line in _lines(message)], start)
+
+
+def count_messages(engine: Engine, run: Run) -> int:
+    return engine.runs.archive.length(run.head, run.state) + len(run.state.unfinished_messages())
+
+
+def masked_messages(
+    engine: Engine, run: Run, start: int, stop: int, *, whole: bool = False
+) -> list[Message]:
+    """A slice of the conversation. Without `whole`, a long result may be only its beginning."""
+    archive, state = engine.runs.archive, run.state
+    settled = archive.length(run.head, state)
+    unfinished = state.unfinished_messages()[max(0, start - settled) : max(0, stop - settled)]
+    messages = [*archive.messages(run.head, state, start, stop), *unfinished]
     # A secret may straddle the end of an excerpt, so results are masked whole and cut afterwards.
-    masked = (
-        mask_message(
-            archive.with_whole_result(run.origin, m) if state.secrets else m, state.secrets
-        )
-        for m in messages
-    )
-    return Conversation([line for message in masked for line in _lines(message)], start)
+    if whole or state.secrets:
+        messages = engine.in_parallel(partial(archive.with_whole_result, run.origin), messages)
+    return [mask_message(message, state.secrets) for message in messages]
 
 
 def _lines(message: Message) -> Iterator[Line]:

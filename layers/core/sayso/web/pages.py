@@ -1,4 +1,7 @@
-"""HTML replies, which load nothing, run nothing and tell no other site their address."""
+"""HTML replies, which load nothing from other sites and do not tell them their address.
+
+A page in a folder of templates also gets that folder's style and script. Any other runs nothing.
+"""
 
 import base64
 import hashlib
@@ -23,8 +26,8 @@ _TITLES = {
 
 
 def page(template: str, status: int = 200, **context: object) -> Reply:
-    style, policy = _style()
-    body = templates("sayso.web").get_template(template).render(context, style=style)
+    assets, policy = _assets(template.rpartition("/")[0])
+    body = templates("sayso.web").get_template(template).render(context, **assets)
     headers = {
         "Content-Security-Policy": policy,
         "Referrer-Policy": "no-referrer",
@@ -53,11 +56,20 @@ def read_form(body: bytes) -> dict[str, str]:
 
 
 @cache
-def _style() -> tuple[Markup, str]:
-    """The style sheet, and the policy that allows it and nothing else."""
-    style = (files("sayso.web") / "templates/style.css").read_text("utf-8")
-    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
-    return Markup(style), (
-        f"default-src 'none'; style-src 'sha256-{digest}'; form-action 'self'; "
+def _assets(folder: str) -> tuple[dict[str, Markup], str]:
+    """The style and script of a folder's pages, and the policy that allows them and nothing else."""
+    root = files("sayso.web") / "templates"
+    style = (root / "style.css").read_text("utf-8")
+    script, may_run = "", ""
+    if folder:
+        style += (root / folder / "style.css").read_text("utf-8")
+        script = (root / folder / "script.js").read_text("utf-8")
+        may_run = f"script-src {_hash_of(script)}; connect-src 'self'; "
+    return {"style": Markup(style), "script": Markup(script)}, (
+        f"default-src 'none'; style-src {_hash_of(style)}; {may_run}form-action 'self'; "
         "base-uri 'none'; frame-ancestors 'none'"
     )
+
+
+def _hash_of(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

@@ -86,7 +86,7 @@ class CallsQuery(PageQuery):
 
     def as_filter(self, caller: str) -> CallFilter:
         voter = Voter(provider=API, subject=caller, is_listed=True) if self.mine else None
-        return CallFilter(voter, self.agent, self.tool, self.q)
+        return CallFilter((voter,) if voter else None, self.agent, self.tool, self.q)
 
 
 class RunQuery(WaitQuery):

@@ -1,0 +1,84 @@
+"""Which page answers which request. Nothing that only `sayso dev` can do is reachable from here."""
+
+import logging
+from collections.abc import Callable
+
+from sayso.errors import NotFound, SaysoError
+from sayso.http.app import Reply, Request
+from sayso.web.inbox import bulk, call, history, overview, runs, waiting
+from sayso.web.inbox.visit import Visit
+from sayso.web.pages import error_page, read_form, see_other
+from sayso.web.signin import check_form, viewer_of
+
+_TITLES = {400: "That did not work", 403: "You cannot do that", 404: "Not found"}
+
+logger = logging.getLogger(__name__)
+
+
+def answer_signed_in(request: Request) -> Reply:
+    form = read_form(request.body)
+    try:
+        if (viewer := viewer_of(request)) is None:
+            return see_other("/inbox/signin")
+        if request.method != "GET":
+            check_form(viewer, form)
+    except SaysoError as error:
+        return error_page(error)
+    return answer(Visit(request, viewer, form), route)
+
+
+def answer(visit: Visit, router: Callable[[Visit, list[str]], Reply]) -> Reply:
+    path = [part for part in visit.request.params.get("proxy+", "").split("/") if part]
+    try:
+        return router(visit, path)
+    except SaysoError as error:
+        if error.status >= SaysoError.status:
+            logger.error("A page of the inbox failed: %s", error.code)
+        title = _TITLES.get(error.status, "This page cannot be shown")
+        return visit.page("notice", error.status, title=title, text=error.message)
+
+
+def route(visit: Visit, path: list[str]) -> Reply:
+    return _act(visit, path) if visit.request.method == "POST" else _show(visit, path)
+
+
+def _show(visit: Visit, path: list[str]) -> Reply:
+    match path:
+        case []:
+            return waiting.waiting_page(visit)
+        case ["decided"]:
+            return history.decided_page(visit)
+        case ["standing"]:
+            return history.standing_page(visit)
+        case ["overview"]:
+            return overview.overview_page(visit)
+        case ["runs"]:
+            return runs.runs_page(visit)
+        case ["runs", run_id]:
+            return runs.run_page(visit, run_id)
+        case ["runs", run_id, "messages", number]:
+            return runs.message_page(visit, run_id, number)
+        case ["runs", run_id, "calls", call_id]:
+            return call.call_page(visit, run_id, call_id)
+    raise _no_such_page()
+
+
+def _act(visit: Visit, path: list[str]) -> Reply:
+    match path:
+        case ["bulk"]:
+            return bulk.show(visit)
+        case ["bulk", "decide"]:
+            return bulk.decide(visit)
+        case ["standing", "revoke"]:
+            return history.revoke(visit)
+        case ["runs", run_id, "cancel"]:
+            return runs.cancel(visit, run_id)
+        case ["runs", run_id, "resume"]:
+            return runs.resume(visit, run_id)
+        case ["runs", run_id, "calls", call_id]:
+            return call.submit(visit, run_id, call_id)
+    raise _no_such_page()
+
+
+def _no_such_page() -> NotFound:
+    return NotFound("no_such_route", "The inbox has no such page.")
