@@ -98,7 +98,7 @@ def test_a_port_in_use_fails_at_the_start(sayso):
 def test_an_unexpected_fault_is_answered_as_internal(sayso):
     with sayso.dev(CLERK) as url:
         (sayso.state / "outbox/folder.eml").mkdir(parents=True)
-        reply = httpx2.get(url, trust_env=False)
+        reply = httpx2.get(f"{url}/inbox/mail", trust_env=False)
     assert (reply.status_code, reply.json()["error"]["code"]) == (500, "internal")
     assert "IsADirectoryError" in (sayso.folder / "dev.log").read_text()
 

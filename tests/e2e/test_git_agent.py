@@ -39,7 +39,7 @@ def approve_in_the_inbox(url):
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.goto(url)
-        page.get_by_role("link", name="Review", exact=True).click()
+        page.get_by_role("list", name="Calls").get_by_role("link").click()
         page.get_by_text("Add a greeting").first.wait_for()
         page.get_by_role("button", name="Approve", exact=True).click()
         page.wait_for_load_state()

@@ -93,7 +93,7 @@ def page(request, browser, server):
 
 
 def start(page, agent, message):
-    page.get_by_label("Agent").select_option(agent)
+    page.get_by_label("Agent", exact=True).select_option(agent)
     page.get_by_label("Message").fill(message)
     page.get_by_role("button", name="Start").click()
     expect(page.get_by_role("link", name="Review", exact=True)).to_be_visible()
@@ -106,7 +106,7 @@ def fits_the_width(page):
 def test_a_browser_that_only_looks_decides_nothing(page, server):
     start(page, "support", "Refund $120 of order A-1001")
     assert server.stack.workers.wait_until_idle(60)
-    page.goto(server.url)
+    page.get_by_role("link", name="Outbox").click()
     page.get_by_role("link", name="Approval needed: Refund $120.00").click()
     page.get_by_role("link", name="Review and decide").click()
     with page.expect_navigation():

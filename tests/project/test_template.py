@@ -206,6 +206,7 @@ def test_each_other_right_is_with_the_function_that_needs_it():
     assert holders("s3:DeleteObjectVersion", "${Bucket.Arn}/signin/*") == {"wake"}
     assert holders("s3:GetObjectVersion") == {"wake"}
     assert holders("s3:PutObject", "${Bucket.Arn}/ledger/*") == {"api", "execute"}
+    assert "approve" in holders("s3:PutObject", "${Bucket.Arn}/ledger/standing/*")
     assert holders("lambda:InvokeFunction", "WorkerFunction.Arn") == {"api", "execute"}
     with_agents = {n for n, f in FUNCTIONS.items() if {"Ref": "AgentsLayer"} in f.get("Layers", [])}
     assert with_agents == {"api", "advance", "approve", "execute", "worker"}

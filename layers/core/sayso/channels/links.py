@@ -7,7 +7,6 @@ from datetime import UTC, datetime, timedelta
 from itsdangerous import BadData, URLSafeSerializer
 
 from sayso.core.calls.state import CallState
-from sayso.core.identity import INBOX as INBOX
 from sayso.core.identity import Identity
 from sayso.core.state import State
 from sayso.deployment import Deployment
@@ -26,7 +25,7 @@ class Link:
     digest: str
     actor: Identity
     place: str | None
-    """Where it was handed out, if not in a message: a Slack channel's id, or `INBOX`."""
+    """Where it was handed out, if not in a message: a Slack channel's id."""
 
     until: datetime
 

@@ -9,14 +9,14 @@ import email.policy
 import heapq
 import re
 import secrets
+from dataclasses import replace
 from datetime import timedelta
 from email.message import EmailMessage
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from sayso.channels.audience import provider
-from sayso.core.identity import API, APP
+from sayso.core.identity import API, APP, INBOX
 from sayso.core.values import fingerprint
 from sayso.dev.gateway import LOCAL_PRINCIPAL
 from sayso.dev.stack import LocalStack
@@ -51,7 +51,7 @@ def _answer(stack: LocalStack, request: Request) -> Reply:
     actor = request.cookies.get(_ACTING_AS) or _DEVELOPER
     channel, _, subject = actor.partition(":")
     # A REQUESTER gate is confirmed in the app, here as on a stack.
-    voters = () if channel == APP else (provider(channel).voter(stack.settings, subject),)
+    voters = () if channel == APP else (provider(channel).voter(stack.settings, subject, INBOX),)
     agents, error = list(stack.engine.agents()), stack.agents_error()
     local = Local(
         agents=agents,

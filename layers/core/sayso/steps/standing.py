@@ -17,7 +17,9 @@ Among = Callable[[Grant], bool]
 """Which standing approvals a person may see and revoke."""
 
 
-def standing_page(engine: Engine, cursor: str | None, among: Among = lambda _: True) -> StandingPage:
+def standing_page(
+    engine: Engine, cursor: str | None, among: Among = lambda _: True
+) -> StandingPage:
     if cursor and not re.fullmatch(_KEY, cursor):
         raise bad_cursor()
     folder = keys.LEDGER + STANDING

@@ -1,6 +1,6 @@
 """HTML replies, which load nothing from other sites and do not tell them their address.
 
-A page in a folder of templates also gets that folder's style and script. Any other runs nothing.
+Only the inbox's pages run a script, which keeps them current.
 """
 
 import base64
@@ -26,7 +26,7 @@ _TITLES = {
 
 
 def page(template: str, status: int = 200, **context: object) -> Reply:
-    assets, policy = _assets(template.rpartition("/")[0])
+    assets, policy = _assets(is_inbox=template.startswith("inbox/"))
     body = templates("sayso.web").get_template(template).render(context, **assets)
     headers = {
         "Content-Security-Policy": policy,
@@ -56,14 +56,14 @@ def read_form(body: bytes) -> dict[str, str]:
 
 
 @cache
-def _assets(folder: str) -> tuple[dict[str, Markup], str]:
-    """The style and script of a folder's pages, and the policy that allows them and nothing else."""
+def _assets(*, is_inbox: bool) -> tuple[dict[str, Markup], str]:
+    """A page's style and script, and the policy that allows them and nothing else."""
     root = files("sayso.web") / "templates"
     style = (root / "style.css").read_text("utf-8")
     script, may_run = "", ""
-    if folder:
-        style += (root / folder / "style.css").read_text("utf-8")
-        script = (root / folder / "script.js").read_text("utf-8")
+    if is_inbox:
+        style += (root / "inbox/style.css").read_text("utf-8")
+        script = (root / "inbox/script.js").read_text("utf-8")
         may_run = f"script-src {_hash_of(script)}; connect-src 'self'; "
     return {"style": Markup(style), "script": Markup(script)}, (
         f"default-src 'none'; style-src {_hash_of(style)}; {may_run}form-action 'self'; "

@@ -11,7 +11,9 @@ from sayso.web.review.call import Review
 
 def no_such_call() -> NotFound:
     """The same for a call that is hidden, so that nobody learns what exists."""
-    return NotFound("no_such_call", "There is no such request, or you are not one of its approvers.")
+    return NotFound(
+        "no_such_call", "There is no such request, or you are not one of its approvers."
+    )
 
 
 def find_call(visit: Visit, run_id: str, call_id: str) -> tuple[Run, CallState]:
@@ -33,7 +35,9 @@ def review_of(visit: Visit, run: Run, call: CallState, digest: str) -> Review | 
         return None
     now = visit.engine.clock.now()
     # Of one person's identities, take the one that can do the most.
-    voter = max(voters, key=lambda v: (len(decisions.choices(call, now, v)), call.approvals.informs(v)))
+    voter = max(
+        voters, key=lambda v: (len(decisions.choices(call, now, v)), call.approvals.informs(v))
+    )
     return Review(visit.request.deployment, run, call, digest, voter)
 
 

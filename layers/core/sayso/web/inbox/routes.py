@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Callable
+from urllib.parse import urlencode
 
 from sayso.errors import NotFound, SaysoError
 from sayso.http.app import Reply, Request
 from sayso.web.inbox import bulk, call, history, overview, runs, waiting
 from sayso.web.inbox.visit import Visit
-from sayso.web.pages import error_page, read_form, see_other
-from sayso.web.signin import check_form, viewer_of
+from sayso.web.pages import error_page, read_form
+from sayso.web.signin import check_form, to_sign_in, viewer_of
 
 _TITLES = {400: "That did not work", 403: "You cannot do that", 404: "Not found"}
 
@@ -19,7 +20,7 @@ def answer_signed_in(request: Request) -> Reply:
     form = read_form(request.body)
     try:
         if (viewer := viewer_of(request)) is None:
-            return see_other("/inbox/signin")
+            return to_sign_in(_way_back(request))
         if request.method != "GET":
             check_form(viewer, form)
     except SaysoError as error:
@@ -28,9 +29,8 @@ def answer_signed_in(request: Request) -> Reply:
 
 
 def answer(visit: Visit, router: Callable[[Visit, list[str]], Reply]) -> Reply:
-    path = [part for part in visit.request.params.get("proxy+", "").split("/") if part]
     try:
-        return router(visit, path)
+        return router(visit, _path(visit.request))
     except SaysoError as error:
         if error.status >= SaysoError.status:
             logger.error("A page of the inbox failed: %s", error.code)
@@ -40,6 +40,18 @@ def answer(visit: Visit, router: Callable[[Visit, list[str]], Reply]) -> Reply:
 
 def route(visit: Visit, path: list[str]) -> Reply:
     return _act(visit, path) if visit.request.method == "POST" else _show(visit, path)
+
+
+def _way_back(request: Request) -> str:
+    """A form is not sent again after signing in, so its sender starts from the first page."""
+    if request.method != "GET":
+        return "/inbox"
+    path = "/".join(["/inbox", *_path(request)])
+    return f"{path}?{urlencode(request.query)}" if request.query else path
+
+
+def _path(request: Request) -> list[str]:
+    return [part for part in request.params.get("proxy+", "").split("/") if part]
 
 
 def _show(visit: Visit, path: list[str]) -> Reply:

@@ -22,7 +22,7 @@ class _Item(NamedTuple):
 
 def waiting_page(visit: Visit) -> Reply:
     is_everyones = _is_everyones(visit)
-    voters = None if is_everyones else tuple(visit.viewer.voters)
+    voters = None if is_everyones else visit.viewer.voters
     wanted = CallFilter(voters, visit.asked("agent"), visit.asked("tool"), visit.asked("q"))
     page, count = search.counted_waiting_calls(visit.engine, wanted, visit.asked("cursor"))
     found = [each for each in page.items if access.may_see(visit, *each)]

@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 
 from sayso.channels.audience import provider
-from sayso.channels.links import INBOX, Link, read_link
+from sayso.channels.links import Link, read_link
 from sayso.core.calls import notifications
 from sayso.core.calls.decisions import was_asked
 from sayso.deployment import Deployment
@@ -37,9 +37,9 @@ def _answer(request: Request, link: Link) -> Reply:
     if refusal := review.refusal:
         return _turn_away(review, refusal, has_tried="decision" in form)
     if request.method != "POST":
-        return _page(review, link, review.card(request.query.get("view")))
+        return _page(review, review.card(request.query.get("view")))
     card = review.submit(form)
-    return _page(review, link, card) if card else see_other(f"./{request.params['token']}")
+    return _page(review, card) if card else see_other(f"./{request.params['token']}")
 
 
 def _review(deployment: Deployment, link: Link) -> Review:
@@ -51,10 +51,9 @@ def _review(deployment: Deployment, link: Link) -> Review:
     return Review(deployment, run, call, link.digest, voter)
 
 
-def _page(review: Review, link: Link, card: Card) -> Reply:
+def _page(review: Review, card: Card) -> Reply:
     conversation = review.conversation() if card.view else None
-    back = f"/inbox/runs/{link.run_id}" if link.place == INBOX else None
-    return page("review.html", card.status, card=card, conversation=conversation, back=back)
+    return page("review.html", card.status, card=card, conversation=conversation)
 
 
 def _turn_away(review: Review, refusal: Forbidden, *, has_tried: bool) -> Reply:
