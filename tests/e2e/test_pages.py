@@ -93,7 +93,7 @@ def page(request, browser, server):
 
 
 def start(page, agent, message):
-    page.get_by_label("Agent", exact=True).select_option(agent)
+    page.get_by_label("Agent to start").select_option(agent)
     page.get_by_label("Message").fill(message)
     page.get_by_role("button", name="Start").click()
     expect(page.get_by_role("link", name="Review", exact=True)).to_be_visible()

@@ -1,9 +1,14 @@
 """An office with an inbox: its agent, and a signed-in browser without scripts."""
 
 import re
+from contextlib import contextmanager
 from datetime import timedelta
 from html import unescape
+from threading import Lock, Thread
 from urllib.parse import urlencode
+
+from werkzeug import Request, Response
+from werkzeug.serving import make_server
 
 from sayso import REQUESTER, Agent, Gate, Standing
 from sayso.dev.gateway import forward
@@ -45,7 +50,7 @@ def office(ran, wirers=("bob", "cat")):
 class Seen:
     def __init__(self, answer):
         self.status, self.headers, self.html = answer.status, answer.headers, answer.body.decode()
-        main = self.html.partition("<main")[2].partition("</main>")[0]
+        main = self.html.partition("Load it again</a></p>")[2].partition("</main>")[0]
         self.text = " ".join(unescape(re.sub(r"<[^>]*>", "", main)).split())
         self.links = {
             unescape(label): unescape(href)
@@ -79,3 +84,24 @@ class Visitor:
 
 def path_of(call):
     return f"/inbox/runs/{call['run_id']}/calls/{call['id']}"
+
+
+@contextmanager
+def serving(world):
+    """The stack's own routes on loopback, without anything that `sayso dev` adds."""
+
+    @Request.application
+    def application(request):
+        asked = (request.method, request.environ["RAW_URI"], dict(request.headers))
+        with lock:
+            answer = forward(world.handlers, *asked, request.get_data())
+            world.settle()
+        return Response(answer.body, answer.status, answer.headers)
+
+    lock, server = Lock(), make_server("127.0.0.1", 0, application, threaded=True)
+    Thread(target=server.serve_forever, daemon=True).start()
+    try:
+        yield f"http://127.0.0.1:{server.port}"
+    finally:
+        server.shutdown()
+        server.server_close()

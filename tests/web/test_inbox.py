@@ -42,7 +42,8 @@ def test_pages_give_every_call_once_and_keep_the_search(w, ann):
         ask(w, ", ".join(f"refund {letter}-{n}{m}" for m in range(10) for letter in "AB"))
     first = ann.get("/inbox?q=A-")
     second = ann.get("/inbox" + first.links["Next page"])
-    assert "Waiting for you 60" in second.text
+    assert "Waiting for you 120" in ann.get("/inbox").text
+    assert "Waiting for you up to" in second.text
     assert sorted(what for _, what in listed(first) + listed(second)) == [
         f"A-{n:02}" for n in range(60)
     ]
@@ -81,7 +82,7 @@ def test_a_vote_moves_a_call_from_waiting_to_decided(w, ran):
     assert "Your approval is recorded" in bob.decide(call, comment="Checked.").text
     assert listed(bob.get("/inbox")) == []
     assert "You approved in the inbox: Checked." in bob.get("/inbox/decided").text
-    assert "1 of 2, from bob" in cat.get("/inbox").text
+    assert "Approved so far by bob" in cat.get("/inbox").text
     assert listed(cat.get("/inbox/decided")) == []
     cat.decide(call)
     assert ran == ["wire B-2"]
@@ -94,8 +95,9 @@ def test_someone_whom_a_deploy_removes_loses_waiting_and_ended_calls(w, ran):
     w.deploy(office(ran, wirers=("cat", "dan")))
     assert listed(bob.get("/inbox")) == listed(bob.get("/inbox/decided")) == []
     w.settle()
-    assert [bob.get(path_of(call)).status for call in (ended, waiting)] == [404, 404]
-    assert [cat.get(path_of(call)).status for call in (ended, waiting)] == [200, 200]
+    for call in (ended, waiting):
+        assert ["wire" in each.get(path_of(call)).text for each in (bob, cat)] == [False, True]
+    assert bob.decide(waiting).status == 403
 
 
 def test_someone_who_is_no_longer_listed_loses_their_calls(w, ann):

@@ -34,10 +34,11 @@ def test_nothing_of_the_dev_server_s_is_on_a_stack(w, ops):
     assert ops.decide(w.call).status == 404
 
 
-def test_runs_are_filtered_by_status_requester_and_day(w, ops):
+def test_runs_are_filtered_by_status_requester_and_day(w):
     w.start("refund A-1", requester="Maya")
     w.skip(timedelta(days=1))
     w.start("Hello.")
+    ops = Visitor(w, "ops")
 
     def found(query):
         return list(ops.get(f"/inbox/runs?{query}").links.keys() - {"Clear"})

@@ -3,7 +3,6 @@
 A form names a call in a field `call/RUN/CALL`. Once it has been shown, the value is its digest.
 """
 
-from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import accumulate
 from typing import NamedTuple
@@ -59,7 +58,9 @@ def decide(visit: Visit) -> Reply:
     by_run: dict[str, list[_Chosen]] = {}
     for each in _chosen(visit, "call"):
         by_run.setdefault(each.run_id, []).append(each)
-    done = visit.engine.in_parallel(lambda calls: list(_decide_each(visit, calls)), by_run.values())
+    done = visit.engine.in_parallel(
+        lambda calls: [_decide_one(visit, c) for c in calls], by_run.values()
+    )
     outcomes = sorted((each for some in done for each in some), key=lambda each: not each.problem)
     recorded = sum(not outcome.problem for outcome in outcomes)
     return visit.page("outcomes", outcomes=outcomes, recorded=recorded, choice=choice)
@@ -94,23 +95,20 @@ def _card(visit: Visit, chosen: _Chosen) -> Card | None:
     return card if fits(card.call) else None
 
 
-def _decide_each(visit: Visit, calls: Iterable[_Chosen]) -> Iterator[_Outcome]:
+def _decide_one(visit: Visit, chosen: _Chosen) -> _Outcome:
     form = {"decision": visit.form["decision"], "comment": visit.form.get("comment", "")}
-    for chosen in calls:
-        row = None
-        try:
-            review = _review(visit, *chosen)
-            row = Row.of(review.run, review.call, visit.engine.clock.now())
-            card = review.submit(form)
-        except SaysoError as error:
-            yield _Outcome(row, error.message, error.status >= SaysoError.status)
-        else:
-            yield _outcome(row, card)
+    now, row = visit.engine.clock.now(), None
+    try:
+        review = _review(visit, *chosen)
+        row = Row.of(review.run, review.call, now)
+        refused = review.submit(form)
+        if not (refused and (error := refused.error)):
+            return _Outcome(Row.of(*access.find_call(visit, chosen.run_id, chosen.call_id), now))
+    except SaysoError as fault:
+        return _Outcome(row, fault.message, _may_have_landed(fault))
+    problem = error.message if _may_have_landed(error) or refused.call.is_open else refused.lateness
+    return _Outcome(row, problem, _may_have_landed(error))
 
 
-def _outcome(row: Row, refused: Card | None) -> _Outcome:
-    if not (refused and (error := refused.error)):
-        return _Outcome(row)
-    is_unsure = error.status >= SaysoError.status
-    problem = error.message if is_unsure or refused.call.is_open else refused.lateness
-    return _Outcome(row, problem, is_unsure)
+def _may_have_landed(error: SaysoError) -> bool:
+    return error.status >= SaysoError.status

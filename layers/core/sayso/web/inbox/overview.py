@@ -29,6 +29,7 @@ _TOOK = {
     "10 to 60 minutes": timedelta(hours=1),
     "1 to 8 hours": timedelta(hours=8),
 }
+_MOST_RUNS = 1000
 _ENOUGH_TO_JUDGE = 20
 _NEARLY_ALL = 0.98
 
@@ -65,7 +66,7 @@ def overview_page(visit: Visit) -> Reply:
         raise BadRequest("invalid_request", f"days: give one of {', '.join(_PERIODS)}.")
     engine, now = visit.engine, visit.engine.clock.now()
     waiting = search.count_waiting(engine, [now + within for within in _DUE.values()])
-    asked = search.asked_calls(engine, timedelta(days=int(days)))
+    asked = search.asked_calls(engine, timedelta(days=int(days)), _MOST_RUNS)
     overall, tools = _tallies(asked.items)
     took = Counter(bisect_left(list(_TOOK.values()), time) for time in overall.times)
     return visit.page(

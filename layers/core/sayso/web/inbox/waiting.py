@@ -33,6 +33,8 @@ def waiting_page(visit: Visit) -> Reply:
         "waiting",
         turns=[sorted(items, key=lambda item: item.step) for items in turns.values()],
         count=count - (len(page.items) - len(found)),
+        # Other pages are counted from their hints, which can only rule a text out.
+        is_count_exact=not (wanted.text and (page.next or visit.asked("cursor"))),
         next=page.next,
         is_everyones=is_everyones,
         is_filtered=wanted != CallFilter(voters),

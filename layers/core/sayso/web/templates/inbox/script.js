@@ -1,13 +1,13 @@
 // Keeps a page current. Every page works without it.
 const main = document.querySelector("main");
 const behind = document.getElementById("behind");
-let served = document.cloneNode(true);
+let served = main.cloneNode(true);
 
 // Only what the server has changed is replaced, so typed text, focus and open sections stay.
 function update(fresh) {
   for (const region of document.querySelectorAll("[data-live]")) {
-    const [shown, before, after] = [document, served, fresh].map((page) => [
-      ...page.getElementById(region.id).children,
+    const [shown, before, after] = [main, served, fresh].map((version) => [
+      ...version.querySelector(`#${region.id}`).children,
     ]);
     after.forEach((child, place) => {
       if (before[place]?.isEqualNode(child)) return;
@@ -16,7 +16,6 @@ function update(fresh) {
     });
     shown.slice(after.length).forEach((child) => child.remove());
   }
-  document.title = fresh.title;
   served = fresh;
 }
 
@@ -26,12 +25,13 @@ async function look() {
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   // A new request is to be read from the top, and must not slip in under a resting pointer.
   if (fresh.querySelector("form.decision")) return location.assign(main.dataset.from);
-  update(fresh);
+  document.title = fresh.title;
+  update(fresh.querySelector("main"));
 }
 
 async function keepCurrent() {
   let seconds;
-  while ((seconds = served.querySelector("main").dataset.poll)) {
+  while ((seconds = served.dataset.poll)) {
     await new Promise((wake) => setTimeout(wake, 1000 * (behind.hidden ? seconds : 10)));
     if (document.hidden) continue;
     behind.hidden = await look().then(() => true, () => false);
