@@ -1165,6 +1165,9 @@ Outputs:
   ApiUrl:
     Description: The HTTP API. Slack's request URL is this with /slack.
     Value: !GetAtt Api.ApiEndpoint
+  InboxUrl:
+    Description: The inbox, for approvers and operators.
+    Value: !Sub ${Api.ApiEndpoint}/inbox
   RunPolicyArn:
     Description: Attach this to apps that run agents.
     Value: !Ref RunPolicy

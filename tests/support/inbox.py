@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from datetime import timedelta
 from html import unescape
 from threading import Lock, Thread
-from urllib.parse import urlencode
 
 from werkzeug import Request, Response
 from werkzeug.serving import make_server
@@ -15,6 +14,7 @@ from sayso.dev.gateway import forward
 from sayso.script import call
 from sayso.web.signin.sessions import start_session
 from tests.support.desk import approver
+from tests.support.visitor import Visitor
 
 STAFF = {"SAYSO_APPROVER_EMAILS": "ann@example.com", "SAYSO_OPERATOR_EMAILS": "ops@example.com"}
 
@@ -62,19 +62,17 @@ class Seen:
         self.fields = {each["name"]: unescape(each.get("value", "")) for each in fields}
 
 
-class Visitor:
+class SignedIn(Visitor):
     def __init__(self, world, name):
+        super().__init__(world)
         cookie = start_session(world.handlers.deployment, f"{name}@example.com")
-        self.world, self.headers = world, {"Cookie": f"{cookie.name}={cookie.value}"}
+        self.cookies[cookie.name] = cookie.value
 
     def get(self, target):
-        return Seen(forward(self.world.handlers, "GET", target, self.headers, b""))
+        return Seen(self.open(target))
 
     def post(self, target, fields=None, **more):
-        form = {"csrf": self.get("/inbox/standing").fields["csrf"], **(fields or {}), **more}
-        answer = forward(
-            self.world.handlers, "POST", target, self.headers, urlencode(form).encode()
-        )
+        answer = self.open(target, "POST", {"csrf": self.viewer.csrf, **(fields or {}), **more})
         self.world.settle()
         return self.get(answer.headers["Location"]) if answer.status == 303 else Seen(answer)
 

@@ -8,12 +8,12 @@ import pytest
 
 from sayso.dev.gateway import forward
 from sayso.errors import Unavailable
-from tests.support.inbox import Visitor, office, path_of
+from tests.support.inbox import SignedIn, office, path_of
 
 
 @pytest.fixture
 def ann(w):
-    return Visitor(w, "ann")
+    return SignedIn(w, "ann")
 
 
 def ask(w, message, **body):
@@ -53,18 +53,18 @@ def test_each_person_sees_and_decides_only_their_own(w, ran):
     calls = {tool: ask(w, f"{tool} it", requester="ops@example.com") for tool in ("refund", "wire")}
     calls["close"] = ask(w, "close it", requester="ann@example.com")
     for name, own in {"ann": ["refund"], "bob": ["wire"], "eve": []}.items():
-        visitor = Visitor(w, name)
+        visitor = SignedIn(w, name)
         assert [tool for tool, _ in listed(visitor.get("/inbox?whose=all"))] == own
         for call in (call for tool, call in calls.items() if tool not in own):
             assert visitor.get(path_of(call)).text == visitor.get("/inbox/runs/a/calls/b").text
             assert visitor.decide(call).status == 404
     assert not any(call["decisions"] for call in w.pages("/calls", "calls"))
-    assert "Approved and done" in Visitor(w, "ann").decide(calls["refund"]).text
+    assert "Approved and done" in SignedIn(w, "ann").decide(calls["refund"]).text
     assert ran == ["refund it"]
 
 
 def test_an_operator_sees_every_call_and_has_no_vote(w, ran):
-    calls, ops = [ask(w, f"{tool} it") for tool in ("refund", "wire", "close")], Visitor(w, "ops")
+    calls, ops = [ask(w, f"{tool} it") for tool in ("refund", "wire", "close")], SignedIn(w, "ops")
     assert listed(ops.get("/inbox")) == []
     assert len(listed(ops.get("/inbox?whose=all"))) == 3
     for call in calls:
@@ -78,7 +78,7 @@ def test_an_operator_sees_every_call_and_has_no_vote(w, ran):
 
 
 def test_a_vote_moves_a_call_from_waiting_to_decided(w, ran):
-    call, bob, cat = ask(w, "wire B-2"), Visitor(w, "bob"), Visitor(w, "cat")
+    call, bob, cat = ask(w, "wire B-2"), SignedIn(w, "bob"), SignedIn(w, "cat")
     assert "Your approval is recorded" in bob.decide(call, comment="Checked.").text
     assert listed(bob.get("/inbox")) == []
     assert "You approved in the inbox: Checked." in bob.get("/inbox/decided").text
@@ -90,7 +90,7 @@ def test_a_vote_moves_a_call_from_waiting_to_decided(w, ran):
 
 def test_someone_whom_a_deploy_removes_loses_waiting_and_ended_calls(w, ran):
     ended, waiting = ask(w, "wire old"), ask(w, "wire new")
-    bob, cat = Visitor(w, "bob"), Visitor(w, "cat")
+    bob, cat = SignedIn(w, "bob"), SignedIn(w, "cat")
     bob.decide(ended, "reject")
     w.deploy(office(ran, wirers=("cat", "dan")))
     assert listed(bob.get("/inbox")) == listed(bob.get("/inbox/decided")) == []
@@ -119,7 +119,7 @@ def test_a_form_without_its_digest_or_token_decides_nothing(w, ann, ran, wrong):
 def test_a_decision_on_a_call_that_has_changed_is_refused(w, ann, ran):
     call = ask(w, "wire A-1")
     w.decide(call, "edit", "arn:aws:iam::1:user/cat", arguments={"what": "A-2"})
-    page = Visitor(w, "bob").decide(call)
+    page = SignedIn(w, "bob").decide(call)
     assert (page.status, ran) == (409, [])
     assert page.links["See the request as it is now"] == path_of(call)
 
@@ -132,7 +132,7 @@ def test_a_visitor_is_sent_to_sign_in_and_then_back(w):
 def test_bulk_shows_each_call_whole_and_reports_each_outcome(w, ran):
     long = "x" * 300 + "END"
     calls = [ask(w, f"wire {what}") for what in (long, "edited", "gone", "unticked")]
-    bob, cat = Visitor(w, "bob"), "arn:aws:iam::1:user/cat"
+    bob, cat = SignedIn(w, "bob"), "arn:aws:iam::1:user/cat"
     w.decide(calls[0], by=cat)
     front = bob.get("/inbox")
     shown = bob.post("/inbox/bulk", front.fields, all="yes")
@@ -185,7 +185,7 @@ def test_one_fault_of_the_store_does_not_stop_the_other_decisions(w, ann, ran, m
 def test_a_standing_approval_is_seen_and_revoked_by_its_giver(w, ann):
     ann.decide(ask(w, "restart web"), "approve for 3600")
     (standing,) = w.pages("/standing", "standing")
-    bob = Visitor(w, "bob")
+    bob = SignedIn(w, "bob")
     assert "Approves up to 10 more calls" in ann.get("/inbox/standing").text
     assert "None in force" in bob.get("/inbox/standing").text
     assert bob.post("/inbox/standing/revoke", id=standing["id"]).status == 404

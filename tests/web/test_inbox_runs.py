@@ -11,23 +11,23 @@ from sayso.models.scripted import scripted_transport
 from sayso.script import call
 from sayso.testing.model import ScriptedModel
 from sayso.testing.stack import SteppedStack
-from tests.support.inbox import STAFF, Visitor
+from tests.support.inbox import STAFF, SignedIn
 
 
 @pytest.fixture
 def ops(w):
-    return Visitor(w, "ops")
+    return SignedIn(w, "ops")
 
 
 @pytest.mark.parametrize("path", ["runs", "runs/one", "runs/one/messages/1", "overview"])
 def test_only_operators_see_runs(w, ops, path):
     w.start("refund A-1", id="one")
-    assert [v.get(f"/inbox/{path}").status for v in (ops, Visitor(w, "ann"))] == [200, 403]
+    assert [v.get(f"/inbox/{path}").status for v in (ops, SignedIn(w, "ann"))] == [200, 403]
 
 
 def test_nothing_of_the_dev_server_s_is_on_a_stack(w, ops):
     w.start("refund A-1", id="one")
-    ops.headers["Cookie"] += "; sayso_acting_as=email:ann@example.com"
+    ops.cookies["sayso_acting_as"] = "email:ann@example.com"
     for path in ("runs", "runs/one", "as"):
         assert ops.post(f"/inbox/{path}", agent="office", message="Hello.").status == 404
     assert [ops.get(f"/inbox/{path}").status for path in ("mail", "as")] == [404, 404]
@@ -38,7 +38,7 @@ def test_runs_are_filtered_by_status_requester_and_day(w):
     w.start("refund A-1", requester="Maya")
     w.skip(timedelta(days=1))
     w.start("Hello.")
-    ops = Visitor(w, "ops")
+    ops = SignedIn(w, "ops")
 
     def found(query):
         return list(ops.get(f"/inbox/runs?{query}").links.keys() - {"Clear"})
@@ -88,7 +88,7 @@ def test_no_page_shows_a_secret(world):
     agent = Agent("clerk", instructions="Help.", gated=[log_in])
     w = world(agent, call("log_in", password="hunter2-x"), "It was hunter2-x.", environ=STAFF)
     w.start("Use hunter2-x.", id="one")
-    ops, html = Visitor(w, "ops"), Visitor(w, "ann").get("/inbox").html
+    ops, html = SignedIn(w, "ops"), SignedIn(w, "ann").get("/inbox").html
     w.decide(w.call)
     for path in ("runs", "runs/one", *(f"runs/one/messages/{n}" for n in (1, 2, 3, 4))):
         html += ops.get(f"/inbox/{path}").html
@@ -99,7 +99,7 @@ def test_a_run_and_its_sub_agent_link_to_each_other(world):
     lead = Agent("lead", instructions="Lead.", auto=[Agent("aide", instructions="Help.")])
     w = world(lead, call("aide", message="Look."), "Found.", "Done.", environ=STAFF)
     w.start(id="one")
-    ops = Visitor(w, "ops")
+    ops = SignedIn(w, "ops")
     child = ops.get(ops.get("/inbox/runs/one").links["Open the sub-agent’s run"])
     assert "Found." in child.text
     assert child.links["The run that started this sub-agent"] == "/inbox/runs/one"
@@ -107,7 +107,7 @@ def test_a_run_and_its_sub_agent_link_to_each_other(world):
 
 def test_only_an_operator_cancels(w, ops):
     w.start("refund A-1", id="one")
-    assert Visitor(w, "ann").post("/inbox/runs/one/cancel").status == 403
+    assert SignedIn(w, "ann").post("/inbox/runs/one/cancel").status == 403
     assert w.run["status"] == "waiting"
     assert "Cancelled" in ops.post("/inbox/runs/one/cancel").text
 
@@ -121,7 +121,7 @@ def test_a_failing_model_shows_its_cause_and_next_try_and_can_be_resumed(tmp_pat
 
     agent = Agent("chat", instructions="Help.")
     stack = SteppedStack([agent], tmp_path, httpx2.MockTransport(model), STAFF)
-    app, ops = stack.client("app"), Visitor(stack, "ops")
+    app, ops = stack.client("app"), SignedIn(stack, "ops")
     app.start("chat", "Hi.", id="one")
     stack.settle()
     retrying = app.get("one").retrying
@@ -132,7 +132,7 @@ def test_a_failing_model_shows_its_cause_and_next_try_and_can_be_resumed(tmp_pat
     stack.skip(timedelta(hours=2))
     assert (app.get("one").status, app.get("one").retrying) == ("failed", None)
     is_down.clear()
-    assert Visitor(stack, "ann").post("/inbox/runs/one/resume").status == 403
+    assert SignedIn(stack, "ann").post("/inbox/runs/one/resume").status == 403
     assert "Hello." in ops.post("/inbox/runs/one/resume").text
 
 
@@ -167,7 +167,7 @@ def test_no_page_reads_more_as_old_runs_pile_up(w, monkeypatch):
         for _ in range(runs):
             w.start("Hello.")
         w.skip(timedelta(hours=1))
-        ops, costs = Visitor(w, "ops"), []
+        ops, costs = SignedIn(w, "ops"), []
         for path in ("?whose=all", "/decided", "/standing", "/runs", "/runs/one", "/overview"):
             reads.clear()
             assert ops.get(f"/inbox{path}").status == 200

@@ -43,7 +43,7 @@ def is_known(deployment: Deployment, address: str) -> bool:
         return True
     if search.decided_calls(engine, [voter]).items:
         return True
-    page = search.waiting_calls(engine, search.CallFilter(voter))
+    page = search.waiting_calls(engine, search.CallFilter((voter,)))
     while page.next and not page.items:
-        page = search.waiting_calls(engine, search.CallFilter(voter), page.next)
+        page = search.waiting_calls(engine, search.CallFilter((voter,)), page.next)
     return bool(page.items)
