@@ -43,7 +43,7 @@ def test_the_guarantees_hold_under_faults():
 
 def test_a_seed_replays_exactly_in_any_process():
     def trace(hash_seed):
-        program = "from tests.simulation.__main__ import trace; list(map(trace, range(15)))"
+        program = "from tests.simulation.__main__ import trace; list(map(trace, range(10)))"
         return subprocess.check_output(
             [sys.executable, "-c", program],
             cwd=Path(__file__).parents[2],

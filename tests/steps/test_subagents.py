@@ -3,10 +3,11 @@ from datetime import timedelta
 import pytest
 
 from sayso import Agent, Call, Gate
+from sayso.core.notices import WAKE, Notice
 from sayso.errors import SetupError
 from sayso.script import Raw, call
 from tests.support.desk import ANN, BOB, FINANCE, refusal
-from tests.support.mishaps import intercept_puts
+from tests.support.mishaps import Killed, intercept_puts
 
 CRASHES = 13
 
@@ -123,6 +124,32 @@ def test_a_child_of_an_earlier_turn_with_an_unknown_call_keeps_its_parent(family
     w.settle()
     w.decide(waiting(w)[0])
     assert refusal(w.http("DELETE", f"/runs/{w.run_id}")) == (409, "call_unsettled")
+
+
+@pytest.mark.parametrize("child_exists", [False, True])
+def test_a_cancel_between_two_attempts_leaves_nothing_unseen(family, child_exists):
+    w, _ = family("5")
+    body = {"agent": "lead", "tool": "payer", "arguments": {"message": "5"}, "id": "r"}
+    w.run_id = w.http("POST", "/calls", body).json["run_id"]
+    w.published.clear()
+    puts = iter([True, child_exists, False])  # The lease, the child, and the end of the attempt.
+
+    def die_in_turn(put):
+        if not next(puts):
+            raise Killed
+        return put()
+
+    intercept_puts(w, die_in_turn, times=2 + child_exists)
+    with pytest.raises(Killed):
+        w.deliver(w.undelivered.pop())
+    w.undelivered.clear()
+    w.clock.time += timedelta(minutes=20)
+    w.deliver(Notice(type=WAKE, run_id=w.run_id))
+    assert w.http("POST", f"/runs/{w.run_id}/cancel").json["calls"][0]["status"] == "unknown"
+    w.skip(timedelta(hours=1))
+    assert w.call["status"] == ("failed" if child_exists else "unknown")
+    assert "call.pending" in {notice.type for notice in w.published}
+    assert not any(w.handlers.engine.runs.load(id).state.is_busy for id in run_ids(w))
 
 
 def test_depth_is_bounded_at_load():

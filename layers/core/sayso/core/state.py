@@ -346,7 +346,7 @@ class State(Checkpoint):
 
     def _note_news_of_calls(self) -> None:
         for call in self.turn:
-            is_followed = call.policy.gated or call.policy.runner == "outside"
+            is_followed = call.policy.gated or call.requests or call.policy.runner == "outside"
             is_news = call.changed_seq == self.seq and call.status != "proposed"
             if is_followed and is_news and not call.ran_elsewhere:
                 kind = "call.pending" if call.asked_seq == self.seq else "call.updated"

@@ -4,7 +4,7 @@ from functools import partial
 
 from sayso.core import events as e
 from sayso.core import inputs, limits
-from sayso.core.calls import attempts
+from sayso.core.calls import attempts, requests
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.transcript import as_text
 from sayso.core.lease import Lease
@@ -71,8 +71,8 @@ def tell_parent(engine: Engine, child: Run) -> None:
 
         def finish(state: State) -> None:
             call = state.calls.get(ending.call_id)
-            if call and call.lease and not call.has_ended:
-                attempts.finish(state, ending.model_copy(update={"attempt": call.lease.seq}))
+            if call and call.status in ("running", "unknown"):  # All its attempts share one child.
+                requests.end(state, ending.model_copy(update={"attempt": call.attempts[-1].seq}))
 
         call = engine.runs.accept(waiting.run, finish).run.state.calls.get(ending.call_id)
         if call and not call.has_ended:  # It is between two attempts, so the wake-up tries again.
