@@ -6,6 +6,7 @@ from sayso import Agent, Call, Gate
 from sayso.core.notices import WAKE, Notice
 from sayso.errors import SetupError
 from sayso.script import Raw, call
+from sayso.steps.subagents import is_wanted
 from tests.support.desk import ANN, BOB, FINANCE, refusal
 from tests.support.mishaps import Killed, intercept_puts
 
@@ -150,6 +151,42 @@ def test_a_cancel_between_two_attempts_leaves_nothing_unseen(family, child_exist
     assert w.call["status"] == ("failed" if child_exists else "unknown")
     assert "call.pending" in {notice.type for notice in w.published}
     assert not any(w.handlers.engine.runs.load(id).state.is_busy for id in run_ids(w))
+
+
+def test_a_child_that_is_created_after_a_cancel_and_its_first_wake_up_is_removed(family):
+    w, _ = family("5")
+    body = {"agent": "lead", "tool": "payer", "arguments": {"message": "6"}, "id": "r"}
+    w.run_id = w.http("POST", "/calls", body).json["run_id"]
+
+    def stall_and_die(put):
+        w.post("cancel")
+        w.skip(timedelta(minutes=5))
+        put()
+        raise Killed
+
+    def take_the_lease(put):
+        intercept_puts(w, stall_and_die, times=1)
+        return put()
+
+    intercept_puts(w, take_the_lease, times=1)
+    with pytest.raises(Killed):
+        w.settle()
+    w.skip(timedelta(hours=1))
+    assert w.http("GET", f"/runs/{w.call['child_run_id']}").status == 404
+
+
+def test_a_slow_repeat_of_a_childs_first_step_does_not_delete_it_once_it_has_answered(family):
+    w, paid = family("5")
+    body = {"agent": "lead", "tool": "payer", "arguments": {"message": "6"}, "id": "r"}
+    w.run_id = w.http("POST", "/calls", body).json["run_id"]
+    w.deliver(w.undelivered.pop())
+    engine, child_id = w.handlers.engine, w.call["child_run_id"]
+    as_first_read = engine.runs.load(child_id)
+    w.settle()
+    w.decide(next(call for call in waiting(w) if call["run_id"] == child_id), by=ANN)
+    assert not is_wanted(engine, as_first_read)
+    w.skip(timedelta(hours=1))
+    assert (len(paid), child_id in run_ids(w)) == (1, True)
 
 
 def test_depth_is_bounded_at_load():

@@ -30,11 +30,12 @@ def check(world):
 def _replay(world, proposal, start, deploy, editor, yeses):
     conversation, is_retry = proposal.conversation, _is_retry(proposal, start)
     was_asked = is_retry or any(sight.at < start.check.began_at for sight in proposal.sights)
+    may_use_standing = not (is_retry or editor) and (yeses or not was_asked)
     facts = model.Facts(
         now=moment(start.check.began_at - world.slack),
         gates=deploy.gates(proposal.tool, start.check.owners),
         totals={"limit": certain_total(world, proposal, start)},
-        grants=() if was_asked or editor else _grants(world, proposal, start),
+        grants=_grants(world, proposal, start) if may_use_standing else (),
         may_pass_unasked=not is_retry and (editor is not None or not was_asked),
     )
     callers = (conversation.proposer or "app",)
@@ -88,7 +89,9 @@ def _grants(world, proposal, start):
     given = [
         ballot
         for other in alike
-        for ballot in other.ballots_before(start.at)
+        for ballot in other.ballots_before(
+            min(start.at, *(sight.at for sight in proposal.sights), inf)
+        )
         if "standing_for" in ballot.body and vendor(ballot.approves["cents"]) == scope
     ]
     used = [

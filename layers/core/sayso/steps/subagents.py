@@ -46,6 +46,8 @@ def delegate(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
         head = Head(origin=origin, checkpoint=inherited)
         return start.begin(engine, head, str(call.arguments.value["message"]), by)
 
+    # This function may stall past the child's first wake-up, create the run, and then die.
+    engine.runs.arm(origin.id, engine.clock.now() + manage.LONGEST_INVOCATION)
     start.create_once(
         engine, origin.model_copy(update={"parent": parent, "thread": above.thread}), create
     )
@@ -57,10 +59,16 @@ def is_wanted(engine: Engine, child: Run) -> bool:
     """Asked before a child's first step, since a slow start can land after a cancel or a delete."""
     waiting = manage.waiting_parent(engine, child.origin)
     if waiting is None:
-        engine.runs.commit(child, inputs.delete)  # Its wake-up removes it.
+        engine.runs.commit(child, _discard)
     elif waiting.call.run_was_cancelled:
         engine.runs.commit(child, partial(inputs.cancel, by=caller(waiting.run.origin.id)))
     return waiting is not None and not waiting.call.run_was_cancelled
+
+
+def _discard(child: State) -> None:
+    """Its wake-up then removes it. A run that has moved since it was read has a history to keep."""
+    if child.seq == 1:
+        inputs.delete(child)
 
 
 def tell_parent(engine: Engine, child: Run) -> None:
