@@ -376,6 +376,15 @@ def test_someone_unlisted_can_neither_start_nor_continue(stack, slack):
     ]
 
 
+def test_a_refusal_that_was_slow_is_not_said_twice(stack, slack):
+    w = stack(CHAT)
+    event = event_for(w, opening(user="U0EVE"))
+    retry = {"x-slack-retry-num": "1", "x-slack-retry-reason": "http_timeout"}
+    for copy in (event, event | {"headers": event["headers"] | retry}):
+        assert w.handlers.approve(copy)["statusCode"] == 200
+    assert len(slack.whispers) == 1
+
+
 def test_with_nobody_listed_nobody_can_start(stack):
     w = stack(CHAT, SAYSO_SLACK_REQUESTERS="")
     send(w, opening())
