@@ -112,7 +112,7 @@ def mailed_link(words):
 
     (mail,) = eventually(mailed)
     assert APPROVER in mail["To"]
-    return re.search(r"http\S+/review/\S+", mail["BodyText"])[0]
+    return re.search(r"http\S+/(review|inbox/signin)/\S+", mail["BodyText"])[0]
 
 
 def test_an_approver_decides_through_the_mailed_link(stack, client):
@@ -127,6 +127,29 @@ def test_an_approver_decides_through_the_mailed_link(stack, client):
     assert run.answer.startswith("Refunded $77.00")
     assert [decision.by for decision in run.calls[-1].decisions] == [APPROVER]
     assert link.rpartition("/")[2] not in stack.log()
+
+
+def test_an_approver_signs_in_by_mail(stack):
+    inbox, cookies = f"{stack.outputs['ApiUrl']}/inbox", {}
+
+    def visit(method, url, **form):
+        # By hand, because the emulator has no HTTPS and the cookies need it.
+        header = "; ".join(map("=".join, cookies.items()))
+        reply = httpx2.request(method, url, data=form, headers={"Cookie": header}, timeout=60)
+        cookies.update(reply.cookies)
+        return reply
+
+    def submit(url, **form):
+        csrf = re.search(r'name="csrf" value="([^"]+)"', visit("GET", url).text)[1]
+        return visit("POST", url, csrf=csrf, **form)
+
+    assert "Check your mail" in submit(f"{inbox}/signin", email=APPROVER).text
+    link = mailed_link("sign in to Sayso")
+    assert link.startswith(inbox)
+    assert submit(link).headers["Location"] == "/inbox"
+    assert visit("GET", f"{inbox}/signin").headers["Location"] == "/inbox"
+    assert visit("GET", link).status_code == 404
+    assert link.rpartition("=")[2] not in stack.log()
 
 
 def test_the_doctor_checks_the_stack_from_inside(stack):
