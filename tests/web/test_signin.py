@@ -1,5 +1,6 @@
 """Signing in by a mailed link, and the session that follows."""
 
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -7,8 +8,11 @@ from datetime import timedelta
 from urllib.parse import urlencode
 
 import pytest
+from moto import mock_aws
 
 from sayso import Approver
+from sayso.backends.aws.clients import Clients
+from sayso.backends.aws.mail import SnsMailer
 from sayso.backends.local.outbox import Outbox
 from sayso.core.notices import SWEEP, Notice
 from sayso.errors import Forbidden, NotFound
@@ -217,6 +221,24 @@ def test_a_mail_that_was_refused_does_not_count(ann, monkeypatch, caplog):
         assert ann.ask_for_link(ANN) == []
     assert "SES answered Throttling." in caplog.text
     assert ann.sign_in(ANN).status == 303
+
+
+def test_without_ses_only_the_first_approver_is_sent_a_link(world):
+    with mock_aws():
+        clients, deployment, sent = Clients(), world.handlers.deployment, []
+        topic = clients["sns"].create_topic(Name="mail")["TopicArn"]
+        clients["sns"].subscribe(TopicArn=topic, Protocol="email", Endpoint=ANN)
+        clients["sns"].meta.events.register(
+            "provide-client-params.sns.Publish", lambda params, **_: sent.append(params["Message"])
+        )
+        backend = replace(deployment.backend, mailer=lambda: SnsMailer(clients, topic, (ANN,)))
+        world.handlers.deployment = replace(deployment, backend=backend)
+        ann = Visitor(world)
+        for address in (OLGA, ANN):
+            ann.ask_for_link(address)
+    (text,) = sent
+    ann.submit(re.search(r"/inbox/\S+", text)[0])
+    assert ann.viewer.name == ANN
 
 
 def test_a_link_waits_for_its_turn_where_mail_has_a_rate(world):

@@ -81,13 +81,16 @@ class App:
         return error_reply(unknown).payload()
 
     def _reply(self, route: Route, params: Mapping[str, str], event: Mapping[str, Any]) -> Reply:
+        headers = {name.lower(): v for name, v in (event.get("headers") or {}).items()}
+        # API Gateway moves the cookies into a list, and an emulator may leave them in the header.
+        cookies = event.get("cookies") or headers.get("cookie", "").split(";")
         try:
             request = Request(
                 deployment=self.deployment,
                 caller="" if route.is_public else _caller(event),
                 method=route.method,
-                headers={name.lower(): v for name, v in (event.get("headers") or {}).items()},
-                cookies=read_cookies(event.get("cookies") or ()),
+                headers=headers,
+                cookies=read_cookies(filter(None, cookies)),
                 query=event.get("queryStringParameters") or {},
                 params=params,
                 body=_body(event),
