@@ -214,6 +214,11 @@ Resources:
         # GRANT YOUR TOOLS THEIR RIGHTS HERE. No other function runs a tool. For example:
         # - DynamoDBCrudPolicy: {TableName: orders}
 
+  # Invoked under this name, the worker runs only `auto` tools.
+  AutoWorker:
+    Type: AWS::Lambda::Alias
+    Properties: {FunctionName: !Ref WorkerFunction, FunctionVersion: $LATEST, Name: auto}
+
   ExecuteFunction:
     Type: AWS::Serverless::Function
     Properties:
@@ -228,6 +233,7 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_WAKE_QUEUE_URL: !Ref WakeQueue
           SAYSO_WORKER_ARN: !GetAtt WorkerFunction.Arn
       Policies: [!Ref EnginePolicy, !Ref ChecksPolicy]
       Events:
@@ -244,10 +250,10 @@ Resources:
   AdvanceFunction:
     Type: AWS::Serverless::Function
     Properties:
-      Description: Asks the model once, and stores its reply.
+      Description: Asks the model once, stores its reply, and has the worker run its auto calls.
       CodeUri: functions/advance
       Layers: [!Ref AgentsLayer]
-      Timeout: 900 # ModelTimeout ends the work first.
+      Timeout: 900 # ModelTimeout and ToolTimeout end the work first.
       Environment:
         Variables:
           SAYSO_BUCKET: !Ref Bucket
@@ -255,10 +261,13 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_WAKE_QUEUE_URL: !Ref WakeQueue
+          SAYSO_AUTO_WORKER_ARN: !Ref AutoWorker
           OPENAI_API_KEY_ARN: !GetAtt ModelKey.Id
       Policies:
         - !Ref EnginePolicy
         - Statement:
+            - {Effect: Allow, Action: lambda:InvokeFunction, Resource: !Ref AutoWorker}
             - Effect: Allow
               Action: secretsmanager:GetSecretValue
               Resource: !GetAtt ModelKey.Id
@@ -302,7 +311,7 @@ Resources:
       Description: Starts, reads, continues and cancels runs.
       CodeUri: functions/api
       Layers: [!Ref AgentsLayer]
-      Timeout: 29 # Under a minute, so that no wake-up overtakes the request that armed it.
+      Timeout: 29 # Under a minute, which is how long a wake-up waits for a new run.
       Environment:
         Variables:
           SAYSO_BUCKET: !Ref Bucket
@@ -310,6 +319,7 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_WAKE_QUEUE_URL: !Ref WakeQueue
           SAYSO_WORKER_ARN: !GetAtt WorkerFunction.Arn
       Policies: [!Ref EnginePolicy, !Ref ChecksPolicy, !Ref DeleteRunsPolicy]
       Events:
@@ -392,6 +402,7 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_WAKE_QUEUE_URL: !Ref WakeQueue
           SAYSO_LINK_KEY_ARN: !GetAtt LinkKey.Id
           SLACK_BOT_TOKEN_ARN: !GetAtt SlackBotToken.Id
           SLACK_SIGNING_SECRET_ARN: !GetAtt SlackSigningSecret.Id
@@ -534,6 +545,7 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_WAKE_QUEUE_URL: !Ref WakeQueue
           # In a function that the API routes to, this would be a circular dependency.
           SAYSO_PUBLIC_URL: !GetAtt Api.ApiEndpoint
           SAYSO_MAIL_TOPIC_ARN: !If [MailsThroughSns, !Ref MailTopic, ""]
@@ -599,6 +611,7 @@ Resources:
           SAYSO_SCHEDULE_GROUP: !Ref Schedules
           SAYSO_SCHEDULER_ROLE_ARN: !GetAtt SchedulerRole.Arn
           SAYSO_WAKE_QUEUE_ARN: !GetAtt WakeQueue.Arn
+          SAYSO_WAKE_QUEUE_URL: !Ref WakeQueue
           SAYSO_RETENTION_DAYS: !Ref RunRetentionDays
       Policies:
         - !Ref EnginePolicy
@@ -835,6 +848,7 @@ Resources:
           # Without ListBucket, S3 answers 403 and not 404 for a key that does not exist.
           - {Effect: Allow, Action: [s3:ListBucket, s3:ListBucketVersions], Resource: !GetAtt Bucket.Arn}
           - {Effect: Allow, Action: sns:Publish, Resource: !Ref Topic}
+          - {Effect: Allow, Action: sqs:SendMessage, Resource: !GetAtt WakeQueue.Arn}
           - Effect: Allow
             Action: scheduler:CreateSchedule
             Resource: !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/${Schedules}/*

@@ -14,6 +14,10 @@ def shop(note) -> Agent:
         note("tool")
         return f"Refunded order {order}."
 
+    def credit(order: int) -> str:
+        """Give a voucher."""
+        return f"Credited order {order}."
+
     def script(request: Request) -> Line:
         note("model")
         if request.results or request.user_text == "Hello":
@@ -22,4 +26,4 @@ def shop(note) -> Agent:
         return [call(tool, order=number) for number in range(int(times))]
 
     gate = Gate(refund, preview=lambda order: f"Refund order {order}.")
-    return Agent("shop", auto=[look_up], gated=[gate], script=script)
+    return Agent("shop", auto=[look_up], gated=[gate, credit], script=script)

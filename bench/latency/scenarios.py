@@ -53,7 +53,7 @@ def recovery_s(stack: Stack) -> float:
 def cycle_requests(stack: Stack) -> dict[str, int]:
     """From the start to the last wake-up, with Slack, and an approver who takes a while."""
     before = stack.aws.requests.copy()
-    run = _start(stack, "refund 1", LATER)
+    run = _start(stack, "credit 1", LATER)
     _approve(stack, run, LATER)
     return stack.aws.requests - before
 

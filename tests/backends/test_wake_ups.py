@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from types import SimpleNamespace
 
 import pytest
 from botocore.exceptions import ClientError
@@ -45,8 +46,16 @@ class SchedulerJustAfterNoon:
 def test_on_aws_the_scheduler_says_what_lies_ahead(lag, due, created):
     scheduler, clock = SchedulerJustAfterNoon(), ManualClock()
     clock.time = NOON + (1 - lag) * SECOND
-    AwsBus({"scheduler": scheduler}, clock, "", "", "", "").publish_at(NOTICE, NOON + due * SECOND)
+    AwsBus({"scheduler": scheduler}, clock, *[""] * 5).publish_at(NOTICE, NOON + due * SECOND)
     assert scheduler.created == created
+
+
+@pytest.mark.parametrize(("ahead", "delay"), [(-3, 0), (0.2, 1), (15, 15)])
+def test_on_aws_a_near_wake_up_is_a_delayed_message(ahead, delay):
+    sent, clock = [], ManualClock()
+    sqs = SimpleNamespace(send_message=lambda **message: sent.append(message["DelaySeconds"]))
+    AwsBus({"sqs": sqs}, clock, *[""] * 5).publish_at(NOTICE, clock.time + ahead * SECOND)
+    assert sent == [delay]
 
 
 def test_locally_a_wake_up_can_arm_its_own_time_after_the_clock_is_set_back(tmp_path):

@@ -192,6 +192,13 @@ def test_a_damaged_record_of_the_rate_stops_no_mail(world):
 
 @pytest.mark.parametrize(("sender", "rate"), [("", 4), ("sayso@example.com", None)])
 def test_only_mail_through_sns_has_a_rate(sender, rate):
-    names = ("TOPIC_ARN", "SCHEDULE_GROUP", "WAKE_QUEUE_ARN", "SCHEDULER_ROLE_ARN", "BUCKET")
+    names = (
+        "TOPIC_ARN",
+        "SCHEDULE_GROUP",
+        "WAKE_QUEUE_ARN",
+        "SCHEDULER_ROLE_ARN",
+        "BUCKET",
+        "WAKE_QUEUE_URL",
+    )
     environ = {f"SAYSO_{name}": "x" for name in names} | {"SAYSO_SENDER_EMAIL": sender}
     assert aws_backend(Settings.of(environ), environ).mails_per_second == rate

@@ -16,6 +16,7 @@ from sayso.core.timing import Timing
 from sayso.deployment import SecretName
 from sayso.deployment.settings import Settings
 from sayso.project import bundled
+from sayso.runtime.worker import AUTO_ALIAS
 from sayso.storage import keys
 from sayso.web import api, approve
 from tests.support.template import evaluate, load, variables
@@ -143,7 +144,22 @@ def test_only_the_worker_joins_a_vpc_and_only_if_it_is_given_one():
 def test_a_function_is_told_of_the_resources_that_it_uses(function):
     environ = variables(TEMPLATE, f"{function.title()}Function")
     aws_backend(Settings.of({}), dict.fromkeys(environ, "set"))
-    assert ("SAYSO_WORKER_ARN" in environ) == (function in holders("lambda:InvokeFunction"))
+    assert ("SAYSO_WORKER_ARN" in environ) == (
+        function in holders("lambda:InvokeFunction", "WorkerFunction.Arn")
+    )
+
+
+def test_advance_reaches_the_worker_only_through_the_alias_for_auto_tools():
+    assert {r for action, r in rights("advance") if action.startswith("lambda:")} == {"AutoWorker"}
+    assert variables(TEMPLATE, "AdvanceFunction")["SAYSO_AUTO_WORKER_ARN"] == {"Ref": "AutoWorker"}
+    assert RESOURCES["AutoWorker"]["Properties"]["Name"] == AUTO_ALIAS
+
+
+@pytest.mark.parametrize(("model_timeout", "runs_tools"), [("780", True), ("781", False)])
+def test_advance_runs_tools_only_if_one_invocation_has_the_time(model_timeout, runs_tools):
+    environ = dict.fromkeys(variables(TEMPLATE, "AdvanceFunction"), "set")
+    backend = aws_backend(Settings.of({"SAYSO_MODEL_TIMEOUT": model_timeout}), environ)
+    assert bool(backend.auto_worker) == runs_tools
 
 
 def test_every_function_has_a_sample_event():

@@ -1,8 +1,11 @@
 """The files that Lambda runs, on moto's S3, SNS and Scheduler, with a model over HTTP."""
 
 import json
+import os
 import runpy
+from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import boto3
 import pytest
@@ -61,6 +64,7 @@ def deploy(monkeypatch, tmp_path):
     with mock_aws(), LambdaServer() as service:
         monkeypatch.setenv("AWS_ENDPOINT_URL_LAMBDA", service.url)
         monkeypatch.setenv("SAYSO_WORKER_ARN", "worker")
+        monkeypatch.setenv("SAYSO_AUTO_WORKER_ARN", "worker:auto")
         yield deploy
 
 
@@ -86,16 +90,16 @@ def test_each_example_runs_to_its_answer(deploy, agent, message, yeses, answer):
     assert message in stored["Body"].read().decode()
 
 
-def test_a_wake_up_carries_on_a_run_whose_notice_was_lost(deploy):
+def test_a_wake_up_carries_on_a_run_whose_notice_was_lost(deploy, monkeypatch):
+    monkeypatch.setattr("sayso.core.timing.FIRST_WAKE_UP", timedelta(0))
     lambdas = deploy()
     body = json.dumps({"agent": "weather", "message": "天気は？", "id": "lost"}).encode()
     lambdas.handlers["api"](http_event("POST", "/runs", {}, body, CALLER), None)
     assert [kind for kind, _ in heard(boto3.client("sqs"), lambdas.queue)] == ["run.ready"]
 
-    scheduler = boto3.client("scheduler")
-    (listed,) = scheduler.list_schedules(GroupName="sayso")["Schedules"]
-    target = scheduler.get_schedule(GroupName="sayso", Name=listed["Name"])["Target"]
-    lambdas.handlers["wake"]({"Records": [{"body": target["Input"]}]}, None)
+    queue = os.environ["SAYSO_WAKE_QUEUE_URL"]
+    (message,) = boto3.client("sqs").receive_message(QueueUrl=queue)["Messages"]
+    lambdas.handlers["wake"]({"Records": [{"body": message["Body"]}]}, None)
     lambdas.settle()
     assert lambdas.http("api", "GET", "/runs/lost")["status"] == "waiting"
 
@@ -117,6 +121,34 @@ def test_the_doctor_finds_out_whether_the_worker_can_load_the_agents(deploy, mon
     (finding,) = lambdas.handlers["execute"]({"checkup": True}, None)
     assert finding["verdict"] == "fault"
     assert "missing.py is not a Python file" in finding["message"]
+
+
+@pytest.mark.parametrize(
+    ("alias", "action", "tool", "outcome"),
+    [
+        ("", "run", "refund", "succeeded"),
+        (":auto", "run", "look_up", "succeeded"),
+        (":auto", "run", "refund", "not_started"),
+        (":auto", "inspect", "look_up", "not_started"),
+        (":auto", "run", "missing", "not_started"),
+    ],
+)
+def test_under_its_alias_the_worker_runs_only_auto_tools(
+    deploy, tmp_path, alias, action, tool, outcome
+):
+    (file := tmp_path / "agents.py").write_text(
+        "from sayso import Agent\n"
+        "def look_up(): 'Look an order up.'\n"
+        "def refund(): 'Refund it.'\n"
+        "shop = Agent('shop', auto=[look_up], gated=[refund])\n"
+    )
+    job = json.loads((ROOT / "events/worker-run.json").read_text())
+    job |= {"action": action, "agent": "shop", "tool": tool, "arguments": {"value": {}}}
+    context = SimpleNamespace(
+        invoked_function_arn=f"arn:aws:lambda:us-east-1:123456789012:function:worker{alias}",
+        aws_request_id="1",
+    )
+    assert deploy(SAYSO_AGENTS=str(file)).handlers["worker"](job, context)["outcome"] == outcome
 
 
 def test_the_worker_starts_nothing_after_its_deadline(deploy):

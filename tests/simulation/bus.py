@@ -49,13 +49,19 @@ class Scheduler(Service):
     def __init__(self, world):
         super().__init__(world)
         self._held_until = {}
-        self.publish_at = AwsBus({"scheduler": self}, world.timeline, "", "", "", "").publish_at
+        self.publish_at = AwsBus(
+            {"scheduler": self, "sqs": self}, world.timeline, *[""] * 5
+        ).publish_at
 
     def create_schedule(self, **schedule):
         reply = self.request(f"arm {schedule['ScheduleExpression']}", lambda: self._add(schedule))
         if "Error" in reply:
             raise ClientError(reply, "CreateSchedule")
         return reply
+
+    def send_message(self, **message):
+        delay = message["DelaySeconds"]
+        self.request(f"arm in {delay} s", lambda: self._enqueue(delay, message["MessageBody"]))
 
     def headers(self):
         return {"date": format_datetime(moment(self.world.timeline.time), usegmt=True)}
@@ -68,10 +74,14 @@ class Scheduler(Service):
         minute = schedule["ScheduleExpression"].removeprefix("at(").removesuffix(")")
         due = max(now, seconds(datetime.fromisoformat(f"{minute}Z")))
         self._held_until[schedule["Name"]] = due + _NAME_IS_HELD * world.random.random()
-        notice = Notice.model_validate_json(schedule["Target"]["Input"])
-        for _ in range(2 if world.faults.strikes("duplicate event") else 1):
-            world.timeline.after(due - now + _delay(world), world.insist, notice)
+        self._enqueue(due - now, schedule["Target"]["Input"])
         return reply
+
+    def _enqueue(self, delay, body):
+        world, notice = self.world, Notice.model_validate_json(body)
+        for _ in range(2 if world.faults.strikes("duplicate event") else 1):
+            world.timeline.after(delay + _delay(world), world.insist, notice)
+        return notice
 
 
 class LocalScheduler(Service):

@@ -42,6 +42,9 @@ class SchedulerThatNeverFires(Scheduler):
     def create_schedule(self, **_schedule):
         return {"ResponseMetadata": {"HTTPHeaders": {}}}
 
+    def send_message(self, **_message):
+        pass
+
 
 class SchedulerWithoutADate(Scheduler):
     """The bus has to trust its own clock, so it can arm the schedule that has just fired."""

@@ -2,6 +2,7 @@
 
 import heapq
 from contextlib import contextmanager
+from contextvars import copy_context
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -81,6 +82,30 @@ class Timeline:
         self._scheduler.switch()
         self._check_alive()
         return results[0] if results else None
+
+    def in_parallel(self, work, items, /):
+        """As threads of the calling process."""
+        items, process, caller, outcomes = list(items), self.process, getcurrent(), {}
+        if len(items) < 2 or caller is self._scheduler:
+            return list(map(work, items))
+
+        def thread(number, item):
+            try:
+                with self.running(process):
+                    outcomes[number] = work(item), None
+            except (Exception, Killed) as error:
+                outcomes[number] = None, error
+            if len(outcomes) == len(items):
+                self._enqueue(0, caller.switch)
+
+        for numbered in enumerate(items):
+            self.after(0, copy_context().run, thread, *numbered)
+        self._scheduler.switch()
+        self._check_alive()
+        results, errors = zip(*(outcomes[number] for number in range(len(items))), strict=True)
+        if error := next(filter(None, errors), None):
+            raise error
+        return list(results)
 
     def run(self, until):
         while self._queue and self._queue[0][0] < until:

@@ -11,8 +11,8 @@ _LOST = Report(outcome="lost")
 
 
 class WorkerFunction:
-    def __init__(self, world):
-        self._world = world
+    def __init__(self, world, work=Worker.__call__):
+        self._world, self._work = world, work
 
     def __call__(self, job):
         world, timeline, strikes = self._world, self._world.timeline, self._world.faults.strikes
@@ -42,6 +42,6 @@ class WorkerFunction:
                 return Report(outcome="not_started", text="The worker started too late.")
             process.dies_at = timeline.time + remaining
             try:
-                return Worker(world.agents)(job)
+                return self._work(Worker(world.agents), job)
             except Killed:
                 return None

@@ -9,6 +9,7 @@ from functools import cache
 from math import inf
 from random import Random
 
+from sayso.agent.worker import Worker
 from sayso.core.notices import SWEEP, Notice
 from sayso.deployment import Backend
 from sayso.deployment.settings import Settings
@@ -204,6 +205,13 @@ class World:
     def _cold_start(self):
         pace = timedelta(seconds=self.pace)
         backend = Backend(self.store, self.bus, self.timeline, pace, {}.get, mailer=None)
+        if self.is_on_lambda:
+            backend = replace(
+                backend,
+                auto_worker=WorkerFunction(self, Worker.auto_only),
+                announces_early=True,
+                in_parallel=self.timeline.in_parallel,
+            )
         handlers = Handlers(
             _settings(self.tool_timeout),
             backend,

@@ -29,6 +29,7 @@ def create_resources():
         "SAYSO_TOPIC_ARN": topic,
         "SAYSO_SCHEDULE_GROUP": "sayso",
         "SAYSO_WAKE_QUEUE_ARN": "arn:aws:sqs:us-east-1:123456789012:wake",
+        "SAYSO_WAKE_QUEUE_URL": sqs.create_queue(QueueName="wake")["QueueUrl"],
         "SAYSO_SCHEDULER_ROLE_ARN": "arn:aws:iam::123456789012:role/scheduler",
     }
     return environ, queue

@@ -46,6 +46,16 @@ class Worker:
     on_fault: OnFault = hide_fault
     """Gets what the developer's code raised. A report names only its type."""
 
+    def auto_only(self, job: Job) -> Report:
+        """For a caller that may start no gated tool, and see no preview."""
+        try:
+            is_auto = self.agents()[job.agent].order_of(job.tool) == "auto"
+        except (SaysoError, KeyError):
+            is_auto = False
+        if is_auto and job.action == "run":
+            return self(job)
+        return Report(outcome="not_started", text=f"The worker has no `auto` tool {job.tool}.")
+
     def __call__(self, job: Job) -> Report:
         if job.action == "load":
             return self._load(job.agent)

@@ -44,6 +44,9 @@ class Notice(Frozen):
     id: str | None = None
     """The same for every copy of one piece of news, so that a subscriber can drop repeats."""
 
+    seq: int | None = None
+    """On a notice that is sent ahead of a commit: the run's `seq` once that is stored."""
+
     agent: str | None = None
     tool: str | None = None
     status: str | None = None

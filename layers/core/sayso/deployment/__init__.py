@@ -42,6 +42,10 @@ class Backend:
     mailer: Callable[[], Mailer]
     _: KW_ONLY
     worker: Worker | None = None
+    auto_worker: Worker | None = None
+    """One that refuses all but `auto` calls, so that `advance` can be trusted with it."""
+
+    announces_early: bool = False
     versions: Versions | None = None
     signed_url: SignedUrl | None = None
     in_parallel: InParallel = one_by_one

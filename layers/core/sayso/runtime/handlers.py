@@ -43,6 +43,7 @@ class Handlers:
             pace=backend.pace,
             model_timeout=timedelta(seconds=settings.model_timeout),
             tool_timeout=timedelta(seconds=settings.tool_timeout),
+            announces_early=backend.announces_early,
         )
         self.engine = Engine(
             store=backend.store,
@@ -74,7 +75,8 @@ class Handlers:
         from sayso.steps.advance import advance
 
         if "Records" in event:
-            self._each(event, "advance", lambda notice: advance(self.engine, notice.run_id))
+            worker = self.deployment.backend.auto_worker
+            self._each(event, "advance", lambda n: advance(self.engine, n.run_id, n.seq, worker))
             return None
 
         from sayso.views.runs import run_view
@@ -90,15 +92,16 @@ class Handlers:
         self._each(event, "notify", self._notify)
 
     def wake(self, event: Event) -> None:
+        self._each(event, "wake", self._wake)
+
+    def _wake(self, notice: Notice) -> None:
         from sayso.steps.sweep import sweep
         from sayso.steps.wake import wake
 
-        engine, retention = self.engine, self.deployment.settings.retention
-        self._each(
-            event,
-            "wake",
-            lambda n: wake(engine, n.run_id) if n.run_id else sweep(engine, retention),
-        )
+        if notice.run_id:
+            wake(self.engine, notice.run_id, may_be_new=notice.seq is not None)
+        else:
+            sweep(self.engine, self.deployment.settings.retention)
 
     def _notify(self, notice: Notice) -> None:
         if notice.link:
@@ -111,13 +114,14 @@ class Handlers:
             notify(self.engine, notice.run_id)
 
     def _execute(self, notice: Notice) -> None:
-        from sayso.steps.chores import do_chores
-        from sayso.steps.execute import execute
-
         if notice.type == "run.chores":
-            do_chores(self.engine, notice.run_id, notice.call_id)
+            from sayso.steps.chores import do_chores
+
+            do_chores(self.engine, notice.run_id, notice.call_id, notice.seq)
         else:
-            execute(self.engine, notice.run_id, notice.call_id or "")
+            from sayso.steps.execute import execute
+
+            execute(self.engine, notice.run_id, notice.call_id or "", notice.seq)
 
     def _each(self, event: Event, function: str, step: Callable[[Notice], object]) -> None:
         for notice in _notices(event):

@@ -32,12 +32,12 @@ class _Container(ABC):
     def __call__(self, event: Mapping[str, Any], context: object) -> object:
         try:
             with self._telemetry.invocation(self._function, event, context):
-                return self._answer(event)
+                return self._answer(event, context)
         finally:
             _settle_in()
 
     @abstractmethod
-    def _answer(self, event: Mapping[str, Any]) -> object: ...
+    def _answer(self, event: Mapping[str, Any], context: Any, /) -> object: ...
 
 
 class EntryPoint(_Container):
@@ -50,7 +50,7 @@ class EntryPoint(_Container):
         backend = _backend(self._settings, os.environ)
         self.handlers = Handlers(self._settings, backend, self._telemetry.observe)
 
-    def _answer(self, event: Mapping[str, Any]) -> object:
+    def _answer(self, event: Mapping[str, Any], _context: Any) -> object:
         if event.get("checkup") is True:  # From `sayso doctor`, in a direct invocation.
             from sayso.runtime.doctor import examine
 
@@ -78,8 +78,8 @@ class WorkerEntryPoint(_Container):
         clock = SystemClock(exit_on_timeout="AWS_LAMBDA_RUNTIME_API" in os.environ)
         self._handler = WorkerHandler(self._settings.agents, clock)
 
-    def _answer(self, event: Mapping[str, Any]) -> object:
-        return self._handler(event)
+    def _answer(self, event: Mapping[str, Any], context: Any) -> object:
+        return self._handler(event, invoked_as=context.invoked_function_arn if context else "")
 
 
 def _make_imports_cheaper() -> None:

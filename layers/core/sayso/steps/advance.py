@@ -1,4 +1,4 @@
-"""One model turn: claim it, ask the model, record the reply."""
+"""One model turn: claim it, ask the model, record the reply, and run its `auto` calls."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from sayso.agent.agent import Agent
+from sayso.core.calls import attempts
 from sayso.core.conversation import turns
 from sayso.core.conversation.fit import Fit
 from sayso.core.conversation.turns import Turn
@@ -17,16 +18,20 @@ from sayso.errors import BadRequest, SetupError, Unavailable, Unreadable
 from sayso.steps.ask import Asker
 from sayso.steps.engine import Engine
 from sayso.steps.history import History
-from sayso.steps.ports import ModelError
+from sayso.steps.ports import ModelError, Worker
 from sayso.steps.propose import turn_for
 from sayso.storage.heads import Run
+from sayso.storage.runs import Committed
 
 if TYPE_CHECKING:
     from sayso.storage.drafts import DraftWriter
 
 
-def advance(engine: Engine, run_id: str) -> Run:
-    run = engine.runs.load(run_id)
+def advance(
+    engine: Engine, run_id: str, seq: int | None = None, worker: Worker | None = None
+) -> Run:
+    """Without a `worker`, which takes only `auto` calls, those too are left to `execute`."""
+    run = engine.runs.load_announced(run_id, seq)
     if not run.state.awaits_model(engine.clock.now()):
         return run
     if run.origin.parent and run.state.seq == 1 and not _is_wanted(engine, run):
@@ -46,11 +51,34 @@ def advance(engine: Engine, run_id: str) -> Run:
     run, seq = engine.runs.commit(run, claim)
     if not (run.state.lease and is_held(run.state.lease, seq)):
         return run
-    held = run.state.lease
+    run, seq = _store_reply(engine, agent, run, run.state.lease, starts_calls=bool(worker))
+    started = [c for c in run.state.turn if c.is_in_a_function and is_held(c.lease, seq)]
+    if worker and started:
+        from sayso.steps.execute import attempt
+
+        attempt(engine, worker, run, started)
+    return run
+
+
+def _store_reply(
+    engine: Engine, agent: Agent, run: Run, held: Lease, *, starts_calls: bool
+) -> Committed:
+    def store(state: State) -> None:
+        if is_held(state.lease, held.seq):
+            outcome(state)
+            if starts_calls:
+                _start_auto_calls(engine, state)
+
     with _draft(engine, run, held) if agent.stream else nullcontext() as draft:
         outcome = _take_turn(engine, agent, run, held, draft)
-        done = engine.runs.commit(run, lambda s: is_held(s.lease, seq) and outcome(s), held.until)
-    return done.run
+        return engine.runs.commit(run, store, held.until)
+
+
+def _start_auto_calls(engine: Engine, state: State) -> None:
+    """The agent has only just judged these calls, which is all the check that they need."""
+    for call in state.ready(state.now):
+        if not call.policy.gated and call.policy.runner == "worker":
+            attempts.start(state, call, engine.timing, engine.runs.token(20), holder=None)
 
 
 @contextmanager

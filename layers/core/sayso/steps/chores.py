@@ -11,8 +11,8 @@ from sayso.steps.engine import Engine
 from sayso.storage.heads import Run
 
 
-def do_chores(engine: Engine, run_id: str, call_id: str | None) -> None:
-    run = engine.runs.load(run_id)
+def do_chores(engine: Engine, run_id: str, call_id: str | None, seq: int | None = None) -> None:
+    run = engine.runs.load_announced(run_id, seq)
     if call_id is None:
         subagents.tell_parent(engine, run)
     elif (call := run.state.calls.get(call_id)) and (chores := call.chores):

@@ -51,7 +51,7 @@ class Engine:
     @cached_property
     def runs(self) -> Runs:
         services = (self.store, self.bus, self.clock, self.random)
-        return Runs(*services, self.timing.pace, self.observer, self.retry_lock, self.in_parallel)
+        return Runs(*services, self.timing, self.observer, self.retry_lock, self.in_parallel)
 
     def agent(self, name: str) -> "Agent":
         agents = self.agents()

@@ -1,33 +1,49 @@
 """The only place where a call is handed to the worker: check again, claim, run, record."""
 
+from collections import deque
+from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
+from threading import Lock
 
 from sayso.core import events as e
 from sayso.core import lease
 from sayso.core.calls import attempts, checks
 from sayso.core.calls.state import CallState
 from sayso.core.lease import Lease, Token
-from sayso.core.state import WORKER_DIED, Transition
+from sayso.core.state import WORKER_DIED, State, Transition
 from sayso.core.values import MASK, Failure, Result
 from sayso.errors import Unavailable
-from sayso.steps import files, subagents
+from sayso.steps import files
 from sayso.steps.check import check
 from sayso.steps.engine import Engine
+from sayso.steps.ports import Worker
 from sayso.steps.propose import job_for
 from sayso.storage.heads import Run
 from sayso.tools.jobs import Report
 
 
-def execute(engine: Engine, run_id: str, call_id: str) -> None:
-    run = engine.runs.load(run_id)
+def execute(engine: Engine, run_id: str, call_id: str, seq: int | None = None) -> None:
+    run = engine.runs.load_announced(run_id, seq)
     call = run.state.calls.get(call_id)
     if not (call and checks.is_due(run.state, call, engine.clock.now())):
         return
     run, seq = check(engine, run, call)
     call = run.state.calls.get(call_id)
-    if call and call.is_in_a_function and call.lease and lease.is_held(call.lease, seq):
-        attempt = subagents.delegate if call.policy.runner == "agent" else _attempt
-        attempt(engine, run, call, call.lease)
+    if not (call and call.is_in_a_function and call.lease and lease.is_held(call.lease, seq)):
+        return
+    if call.policy.runner == "agent":
+        from sayso.steps.subagents import delegate  # Most agents have no sub-agent.
+
+        delegate(engine, run, call, call.lease)
+    else:
+        attempt(engine, engine.worker, run, [call])
+
+
+def attempt(engine: Engine, worker: Worker, run: Run, calls: Sequence[CallState]) -> None:
+    """Have the worker run calls whose leases this function has just taken, all at once."""
+    recorder = _Recorder(engine, run)
+    engine.in_parallel(partial(_attempt, engine, worker, recorder, run), calls)
 
 
 def ending(engine: Engine, run: Run, call: CallState, held: Lease, report: Report) -> e.CallEnded:
@@ -46,9 +62,38 @@ def ending(engine: Engine, run: Run, call: CallState, held: Lease, report: Repor
     )
 
 
-def _attempt(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
+class _Recorder:
+    """Stores each outcome at once. Those that arrive during a write share the next one."""
+
+    def __init__(self, engine: Engine, run: Run) -> None:
+        self._engine = engine
+        self._run = run
+        self._waiting: deque[Transition] = deque()
+        self._writing = Lock()
+
+    def record(self, outcome: Transition, until: datetime) -> None:
+        self._waiting.append(outcome)
+        while self._waiting and self._writing.acquire(blocking=False):
+            try:
+                batch = [self._waiting.popleft() for _ in range(len(self._waiting))]
+                self._run = self._engine.runs.commit(self._run, partial(_each, batch), until).run
+            finally:
+                self._writing.release()
+
+
+def _each(transitions: Sequence[Transition], state: State) -> None:
+    for transition in transitions:
+        transition(state)
+
+
+def _attempt(
+    engine: Engine, worker: Worker, recorder: _Recorder, run: Run, call: CallState
+) -> None:
+    assert call.lease
+    held = call.lease
+
     def record(report: Report) -> None:
-        engine.runs.commit(run, _conclusion(engine, run, call, held, report), held.until)
+        recorder.record(_conclusion(engine, run, call, held, report), held.until)
 
     remaining = held.work_deadline - engine.clock.now()
     if remaining.total_seconds() <= 0:  # People may already have been told to check on it.
@@ -57,7 +102,7 @@ def _attempt(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
     job = job_for(engine, run, call, "run", held.work_deadline)
     token = str(Token.of(run.origin, call.id, held))
     with engine.clock.watch(remaining, partial(record, Report(outcome="lost"))):
-        report = engine.worker(job.model_copy(update={"token": token}))
+        report = worker(job.model_copy(update={"token": token}))
     record(report)
 
 

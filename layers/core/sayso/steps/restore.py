@@ -90,6 +90,6 @@ def _go_back(engine: Engine, run: Run, later_writes: int, by: str) -> Run:
     # be lost, so that no new call gets a lost one's idempotency key, links or result.
     blank = partial(Commit, at=run.state.now, events=())
     blanks = (blank(id=engine.runs.token(12)) for _ in range(later_writes))
-    head = run.head.changed(commits=(*run.head.commits, *blanks))
+    head = run.head.changed(commits=(*run.head.commits, *blanks), watched_until=None)
     padded = replace(run, head=head, state=head.fold())
     return engine.runs.accept(padded, partial(restoration.restore, by=by)).run

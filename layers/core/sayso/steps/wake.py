@@ -16,9 +16,12 @@ from sayso.steps.manage import purge, sweep_strays
 from sayso.storage.heads import Run
 
 
-def wake(engine: Engine, run_id: str) -> None:
+def wake(engine: Engine, run_id: str, *, may_be_new: bool = False) -> None:
     now = engine.clock.now()
     found = engine.runs.find(run_id)
+    if found is None and may_be_new:  # Its first put may still come, and no write can stop that.
+        engine.runs.arm(run_id, now + engine.timing.pace)
+        return
     if found is None:
         sweep_strays(engine, run_id, absent_at=now)
         return
@@ -65,10 +68,10 @@ def _sign_off(engine: Engine, run: Run) -> None:
     Whoever armed this wake-up may have a put still on its way. After this write that put fails its
     condition, so it cannot land with no wake-up left to see it.
     """
-    if not _move_cursor(engine, run):
+    if not _move_cursor(engine, run, watched_until=None):
         engine.runs.arm(run.origin.id, engine.clock.now() + engine.timing.pace)
 
 
-def _move_cursor(engine: Engine, run: Run) -> bool:
-    moved = replace(run, head=run.head.changed(published=run.state.seq))
+def _move_cursor(engine: Engine, run: Run, **changes: object) -> bool:
+    moved = replace(run, head=run.head.changed(published=run.state.seq, **changes))
     return engine.runs.heads.put(moved) is not None

@@ -37,6 +37,9 @@ class Head(Frozen):
     published: int = 0
     """The news of every commit before this one has reached the bus."""
 
+    watched_until: datetime | None = None
+    """A wake-up is on its way, and until then a commit arms no other. The last one clears this."""
+
     hints: tuple[str, ...] = ()
     """The run's keys in the index that are not yet removed. Of its marks, only the latest."""
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
@@ -13,11 +13,13 @@ from typing import NamedTuple
 from sayso.core import notices
 from sayso.core.events import Commit
 from sayso.core.state import LONG_AGO, State, Transition
+from sayso.core.timing import Timing
 from sayso.core.values import Origin
 from sayso.errors import SaysoError, Unavailable, Unreadable, no_such_run
 from sayso.storage import index, keys
 from sayso.storage.archive import Archive
 from sayso.storage.blobs import Objects, keys_under
+from sayso.storage.handover import EARLY_NOTICE_WAIT, Change, Handover
 from sayso.storage.heads import Heads, Run
 from sayso.storage.indexer import Indexer
 from sayso.storage.ledger import Ledger
@@ -28,6 +30,7 @@ _FIRST_PAUSE = timedelta(milliseconds=10)
 _LONGEST_PAUSE = timedelta(milliseconds=500)
 _LONGEST_OWN_PAUSE = timedelta(seconds=2)  # Longer, so that writes with a caller waiting go first.
 _PATIENCE = timedelta(seconds=20)  # API Gateway gives up after 30.
+_PAUSE_BETWEEN_LOOKS = timedelta(milliseconds=25)
 _MOST_HINTS = 16
 
 logger = logging.getLogger(__name__)
@@ -41,26 +44,6 @@ class Committed(NamedTuple):
     """Where the commit landed, or None if the transition had nothing to say."""
 
 
-class _Draft(NamedTuple):
-    """A commit that is not known to be stored."""
-
-    before: Run
-    after: Run
-
-    @property
-    def seq(self) -> int:
-        return self.before.state.seq
-
-    @property
-    def commit(self) -> Commit:
-        return self.after.head.commits[-1]
-
-    @property
-    def new_hints(self) -> list[str]:
-        known = set(self.before.head.hints)
-        return [key for key in self.after.head.hints if key not in known]
-
-
 class Runs:
     def __init__(
         self,
@@ -68,7 +51,7 @@ class Runs:
         bus: Bus,
         clock: Clock,
         random: Random,
-        pace: timedelta,
+        timing: Timing,
         observer: Observer,
         retry_lock: AbstractContextManager[object],
         in_parallel: InParallel,
@@ -83,7 +66,7 @@ class Runs:
         self._bus = bus
         self.clock = clock
         self._random = random
-        self.pace = pace
+        self._timing = timing
         self._observer = observer
         self._retry_lock = retry_lock
 
@@ -97,44 +80,54 @@ class Runs:
             raise no_such_run(run_id)
         return run
 
+    def load_announced(self, run_id: str, seq: int | None) -> Run:
+        """A notice can overtake its commit. Its `seq` then says what to wait for."""
+        give_up_at = self.clock.now() + EARLY_NOTICE_WAIT
+        while (run := self.load(run_id)).state.seq < (seq or 0) and self.clock.now() < give_up_at:
+            self.clock.sleep(_PAUSE_BETWEEN_LOOKS)
+        return run
+
     def accept(self, run: Run, transition: Transition) -> Committed:
         """Commit outside input. Whatever then fails, a wake-up sees that the run goes on."""
-        alarm = _Alarm(self, run.origin.id, is_needed=True)
-        return self._loop(run, transition, alarm, self.tries(_LONGEST_PAUSE))
+        handover = self._handover(run, needs_wake_up=True, is_early=self._timing.announces_early)
+        return self._loop(run, transition, handover, self.tries(_LONGEST_PAUSE))
 
     def commit(self, run: Run, transition: Transition, until: datetime = LONG_AGO) -> Committed:
         """Commit a function's own work, which the wake-up of a busy run already watches over.
 
         What cannot be done again is worth more patience: it is tried at least `until` then.
         """
-        alarm = _Alarm(self, run.origin.id, is_needed=False)
-        return self._loop(run, transition, alarm, self.tries(_LONGEST_OWN_PAUSE, until))
+        handover = self._handover(run, needs_wake_up=False)
+        return self._loop(run, transition, handover, self.tries(_LONGEST_OWN_PAUSE, until))
+
+    def _handover(self, run: Run, *, needs_wake_up: bool, is_early: bool = False) -> Handover:
+        wake_after = self._timing.first_wake_up
+        return Handover(self._bus, self.clock, run, wake_after, needs_wake_up, is_early)
 
     def _loop(
-        self, run: Run, transition: Transition, alarm: "_Alarm", tries: Iterator[int]
+        self, run: Run, transition: Transition, handover: Handover, tries: Iterator[int]
     ) -> Committed:
-        sent: list[_Draft] = []
+        sent: list[Change] = []
         for is_retry in tries:
             try:
                 with self._retry_lock if is_retry else nullcontext():
                     run = self._reload(run, sent) if is_retry else self._with_few_hints(run)
-                    if draft := self._landed(run, sent):
+                    if change := self._landed(run, sent):
                         break
-                    if (draft := self._draft(run, transition, sent)) is None:
+                    if (change := self._change(run, transition, sent)) is None:
                         break
-                    alarm.is_needed |= not run.state.is_busy
-                    self._prepare(draft, alarm)
-                    sent.append(draft)
-                    if stored := self.heads.put(draft.after):
+                    self._prepare(change, handover)
+                    sent.append(change)
+                    if stored := self.heads.put(change.after):
                         run = stored
                         break
             except Unavailable as error:
                 logger.warning("A write will be tried again: %s", error)
-        if draft:
-            self._publish(draft)
-        alarm.keep_armed()  # It may have fired before the commit landed, and seen nothing to do.
-        self._withdraw_hints(run, [lost for lost in sent if lost is not draft])
-        return Committed(run, draft.seq if draft else None)
+        if change:
+            self._observer(change.after.state, change.commit)
+        handover.finish(change)
+        self._withdraw_hints(run, [lost for lost in sent if lost is not change])
+        return Committed(run, change.seq if change else None)
 
     def tries(
         self, longest_pause: timedelta = _LONGEST_PAUSE, until: datetime = LONG_AGO
@@ -149,7 +142,7 @@ class Runs:
             self.clock.sleep(longest * self._random.random())
         raise Unavailable("store_busy", "The run could not be written. It is safe to try again.")
 
-    def _draft(self, run: Run, transition: Transition, sent: list[_Draft]) -> _Draft | None:
+    def _change(self, run: Run, transition: Transition, sent: list[Change]) -> Change | None:
         try:
             outcome = run.head.after(run.state, transition, self.token(12), self.clock.now())
         except SaysoError:
@@ -159,7 +152,7 @@ class Runs:
                 return sent[-1]
             self._withdraw_hints(run, sent)
             raise
-        return _Draft(run, replace(run, head=outcome[0], state=outcome[1])) if outcome else None
+        return Change(run, replace(run, head=outcome[0], state=outcome[1])) if outcome else None
 
     def arm(self, run_id: str, time: datetime) -> None:
         self._bus.publish_at(notices.Notice(type=notices.WAKE, run_id=run_id), time)
@@ -172,7 +165,7 @@ class Runs:
     def token(self, length: int) -> str:
         return f"{self._random.getrandbits(4 * length):0{length}x}"
 
-    def _reload(self, run: Run, sent: list[_Draft]) -> Run:
+    def _reload(self, run: Run, sent: list[Change]) -> Run:
         try:
             current = self.find(run.origin.id)
         except Unreadable:
@@ -186,9 +179,9 @@ class Runs:
         self._remove_traces(run.origin, sent)
         raise no_such_run(run.origin.id)
 
-    def _remove_traces(self, origin: Origin, sent: list[_Draft]) -> None:
+    def _remove_traces(self, origin: Origin, sent: list[Change]) -> None:
         """The run is deleted, or its id is another's, so what this writer stored has no owner."""
-        self.index.remove(sorted({key for draft in sent for key in draft.new_hints}))
+        self.index.remove(sorted({key for change in sent for key in change.new_hints}))
         self.remove_data(origin)
 
     def _check_not_deleted(self, origin: Origin) -> None:
@@ -196,17 +189,18 @@ class Runs:
         if not (current and current.continues(origin)):
             raise no_such_run(origin.id)
 
-    def _landed(self, run: Run, sent: list[_Draft]) -> _Draft | None:
+    def _landed(self, run: Run, sent: list[Change]) -> Change | None:
         """A put can land and still report failure, so look for it before trying again."""
         if not sent or run.version is None:
             return None
         stored = {commit.id for commit in self.archive.commits(run.head, since=sent[0].seq)}
-        return next((draft for draft in sent if draft.commit.id in stored), None)
+        return next((change for change in sent if change.commit.id in stored), None)
 
-    def _prepare(self, draft: _Draft, alarm: "_Alarm") -> None:
+    def _prepare(self, change: Change, handover: Handover) -> None:
         """The wake-up and the hints must exist before the put, but need not wait for each other."""
-        tasks: list[Callable[[], None]] = [alarm.keep_armed]
-        tasks += [partial(self.index.write, key) for key in draft.new_hints]
+        handover.plan(change)
+        tasks = [*handover.before_put(change)]
+        tasks += [partial(self.index.write, key) for key in change.new_hints]
         self._in_parallel(lambda task: task(), tasks)
 
     def _with_few_hints(self, run: Run) -> Run:
@@ -214,39 +208,8 @@ class Runs:
         is_crowded = len(run.head.hints) > _MOST_HINTS + 2 * len(run.state.turn)
         return self.index.drop_stale(run) if is_crowded else run
 
-    def _withdraw_hints(self, run: Run, lost: list[_Draft]) -> None:
+    def _withdraw_hints(self, run: Run, lost: list[Change]) -> None:
         """Remove what was written for commits that lost a race, and that no later one can need."""
-        written = {key for draft in lost if draft.seq < run.state.seq for key in draft.new_hints}
+        written = {key for change in lost if change.seq < run.state.seq for key in change.new_hints}
         with suppress(Unavailable):  # The sweep finds them.
             self.index.remove(sorted(filter(index.names_a_call, written - set(run.head.hints))))
-
-    def _publish(self, draft: _Draft) -> None:
-        before, state = draft.before, draft.after.state
-        self._observer(state, draft.commit)
-        already_due = notices.due_work(before.state, before.state.now) if before.version else []
-        work = [n for n in notices.due_work(state, state.now) if n not in already_due]
-        news = notices.of_news(state, (item for item in state.news if item.seq == draft.seq))
-        try:
-            if work or news:
-                self._bus.publish(work + news)
-        except Unavailable as error:
-            logger.warning("The wake-up will publish this instead: %s", error)
-
-
-@dataclass
-class _Alarm:
-    """The wake-up that one commit relies on, armed only once there is something to store.
-
-    A put that is slower than its wake-up fails its condition: see `wake`.
-    """
-
-    runs: Runs
-    run_id: str
-    is_needed: bool
-    renew_at: datetime = LONG_AGO
-
-    def keep_armed(self) -> None:
-        now, pace = self.runs.clock.now(), self.runs.pace
-        if self.is_needed and now >= self.renew_at:
-            self.runs.arm(self.run_id, now + pace)
-            self.renew_at = now + pace / 2  # Early, since the scheduler's clock is not ours.

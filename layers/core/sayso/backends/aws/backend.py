@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import timedelta
+from functools import partial
 from typing import TYPE_CHECKING
 
 from sayso.backends.aws.bus import AwsBus
@@ -18,10 +19,11 @@ from sayso.storage.ports import Clock
 if TYPE_CHECKING:
     from sayso.tools.jobs import Job, Report
 
-# Scheduler's precision. It also outlasts any HTTP request, so no wake-up overtakes its commit.
+# Scheduler's precision. It also outlasts any HTTP request, so a new run is stored within it.
 PACE = timedelta(minutes=1)
 # Past 10, SNS suspends the subscription. Slow requests can bunch two seconds' mails into one.
 _SNS_MAILS_PER_SECOND = 4
+_SECONDS_TO_WORK = 840  # Of the 900 that Lambda allows one invocation.
 
 
 def aws_backend(
@@ -42,14 +44,16 @@ def aws_backend(
         topic_arn=required("SAYSO_TOPIC_ARN"),
         schedule_group=required("SAYSO_SCHEDULE_GROUP"),
         wake_queue_arn=required("SAYSO_WAKE_QUEUE_ARN"),
+        wake_queue_url=required("SAYSO_WAKE_QUEUE_URL"),
         scheduler_role_arn=required("SAYSO_SCHEDULER_ROLE_ARN"),
     )
 
-    def worker(job: "Job") -> "Report":
-        from sayso.backends.aws.worker import LambdaWorker  # Only two functions may invoke it.
+    def invoke(variable: str, job: "Job") -> "Report":
+        from sayso.backends.aws.worker import LambdaWorker  # Most invocations never need it.
 
-        return LambdaWorker(clients, clock, required("SAYSO_WORKER_ARN"))(job)
+        return LambdaWorker(clients, clock, required(variable))(job)
 
+    has_time_for_tools = settings.model_timeout + settings.tool_timeout <= _SECONDS_TO_WORK
     store = S3Store(clients, required("SAYSO_BUCKET"))
     return Backend(
         store=store,
@@ -60,7 +64,9 @@ def aws_backend(
         pace=PACE,
         secret=Secrets(clients, environ).get,
         mailer=lambda: aws_mailer(clients, settings, environ),
-        worker=worker,
+        worker=partial(invoke, "SAYSO_WORKER_ARN"),
+        auto_worker=partial(invoke, "SAYSO_AUTO_WORKER_ARN") if has_time_for_tools else None,
+        announces_early=True,
         in_parallel=in_threads,
         mails_per_second=None if settings.sender_email else _SNS_MAILS_PER_SECOND,
     )

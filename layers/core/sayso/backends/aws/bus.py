@@ -1,5 +1,6 @@
-"""The bus on SNS, with wake-ups as one-time schedules that deliver to SQS."""
+"""The bus on SNS, with wake-ups on SQS: delayed there if they are near, or else by Scheduler."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -9,6 +10,7 @@ from botocore.exceptions import ClientError
 
 from sayso.backends.aws.clients import Clients, error_code, reaching
 from sayso.core.notices import Notice
+from sayso.core.timing import FIRST_WAKE_UP
 from sayso.core.values import fingerprint
 from sayso.errors import Unavailable
 from sayso.storage.ports import Clock
@@ -25,6 +27,7 @@ class AwsBus:
     topic_arn: str
     schedule_group: str
     wake_queue_arn: str
+    wake_queue_url: str
     scheduler_role_arn: str
 
     def publish(self, notices: Sequence[Notice]) -> None:
@@ -41,6 +44,18 @@ class AwsBus:
             raise Unavailable("aws_error", f"SNS refused {failed} of {len(notices)} notices.")
 
     def publish_at(self, notice: Notice, time: datetime) -> None:
+        """SQS could wait longer, but only schedules merge, and that keeps a run to one chain."""
+        if (delay := time - self.clock.now()) > FIRST_WAKE_UP:
+            self._schedule_ahead(notice, time)
+            return
+        with reaching("SQS"):
+            self.clients["sqs"].send_message(
+                QueueUrl=self.wake_queue_url,
+                MessageBody=notice.to_json(),
+                DelaySeconds=max(0, math.ceil(delay.total_seconds())),
+            )
+
+    def _schedule_ahead(self, notice: Notice, time: datetime) -> None:
         """Only Scheduler's own clock can tell whether a schedule is yet to fire.
 
         By a clock that lags, a minute still lies ahead when its schedule has already fired and may

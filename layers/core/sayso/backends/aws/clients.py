@@ -11,12 +11,13 @@ import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
+from sayso.core import limits
 from sayso.errors import Unavailable
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-THREADS = 32
+THREADS = limits.CALLS_PER_TURN  # So that no call waits for a thread while its lease runs out.
 _TIMEOUT_STEP = 5  # Each read timeout takes a client of its own, so keep them few.
 _CONFIG = Config(
     max_pool_connections=THREADS,
