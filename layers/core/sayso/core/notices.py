@@ -1,7 +1,7 @@
 """Which step follows which.
 
-Steps never call each other. After each commit, `due_work` reads off the run what is due, and that
-is published. A notice only says "look at this run", so a repeated, late or forged one does nothing.
+For each commit, `due_work` reads off the run what is due, and that is published. A notice only says
+"look at this run", so an early, repeated, late or forged one does nothing.
 """
 
 from collections.abc import Iterable

@@ -1,7 +1,7 @@
 """Each step is a short script of I/O around the pure transitions in `sayso.core`.
 
     start, propose   open a run; turn a model's or an outside agent's words into calls
-    advance          ask the model once, with `history` choosing what is sent
+    advance          ask the model once, with `history` choosing what is sent; start `auto` calls
     decide           store a person's decision
     check            put a call before today's gates and facts, and start it if it may start
     execute          have the worker run a call, and record how it went
