@@ -413,7 +413,7 @@ def test_a_cold_approval_imports_nothing_heavy(asked, slack, tmp_path, route):
     ).split()
     assert (status, w.call["status"]) == ("200", "approved")
     assert not {"jinja2", "slack_sdk", "itsdangerous", "openai", "sayso.agent"} & set(modules)
-    assert not {"sayso.channels.slack.mentions", "sayso.core.replies"} & set(modules)
+    assert not {"sayso.channels.slack.mentions", "sayso.core.conversation.replies"} & set(modules)
 
 
 def test_a_message_that_is_no_longer_needed_stops_retrying(asked, slack):

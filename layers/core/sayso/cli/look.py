@@ -11,7 +11,7 @@ from sayso.cli.dates import span_of
 from sayso.cli.options import json_option, run_argument
 from sayso.cli.target import Target, with_target
 from sayso.cli.timeline import print_timeline
-from sayso.core.state import Status
+from sayso.core.values import Status
 
 
 @click.command()

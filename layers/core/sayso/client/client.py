@@ -152,7 +152,7 @@ class Client(Connection):
             if digest is None and call.is_partial:
                 problem = f"Call {call.id} was cut. Decide it as `waiting_calls` gives it."
                 raise Conflict("call_was_cut", problem)
-            if digest is None:  # Without one, this would answer an asking that nobody has seen.
+            if digest is None:  # Without one, this would answer a request that nobody has seen.
                 raise Conflict("not_asked_yet", f"Nobody had been asked about call {call.id}.")
         run_id, call_id = (call.run_id, call.id) if isinstance(call, CallView) else call
         details = _given(reason=reason, arguments=arguments, result=result, digest=digest)

@@ -11,16 +11,24 @@ from sayso.core import events as e
 from sayso.core import limits
 from sayso.core.calls import order
 from sayso.core.calls.state import CallState
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation import transcript
 from sayso.core.conversation.exchange import Exchange
 from sayso.core.conversation.files import latest
-from sayso.core.conversation.fit import Fit
+from sayso.core.conversation.outbox import Outbox, Reply
 from sayso.core.identity import requester_names
 from sayso.core.lease import Lease
-from sayso.core.values import Attachment, Failure, Message, Origin, Sparse, Usage, fork, union
+from sayso.core.values import (
+    Failure,
+    Message,
+    Origin,
+    Status,
+    Usage,
+    fork,
+    union,
+)
 from sayso.errors import Conflict
 
-Status = Literal["working", "waiting", "done", "failed", "cancelled"]
 Transition = Callable[["State"], object]
 
 LONG_AGO = datetime.min.replace(tzinfo=UTC)
@@ -28,67 +36,6 @@ WORKER_DIED = "worker_died"
 OPENING_CHARS = 200
 
 _ERASED = Failure(code="erased", message="The run was erased.")
-
-
-@dataclass(frozen=True)
-class Reply:
-    """What a run has to say in its thread: how it has ended, or that it waits for people."""
-
-    seq: int
-    status: Status
-    text: str = ""
-    """The answer, not yet masked, or the failure's code."""
-
-
-@dataclass(frozen=True)
-class Outbox:
-    """The replies that are owed, oldest first. The other fields are about the first of them."""
-
-    replies: tuple[Reply, ...] = ()
-    lease: Lease | None = None
-    retry_at: datetime | None = None
-    failures: int = 0
-
-    def with_reply(self, reply: Reply) -> "Outbox":
-        """One note of waiting covers every call. Any new reply ends a pause between tries."""
-        unclaimed = self.replies[1:] if self.lease else self.replies
-        is_covered = unclaimed and unclaimed[-1].status == reply.status == "waiting"
-        replies = self.replies if is_covered else (*self.replies, reply)
-        return replace(self, replies=replies, retry_at=None)
-
-    def after(self, event: e.ReplyClaimed | e.ReplyPosted, seq: int) -> "Outbox | None":
-        if isinstance(event, e.ReplyClaimed):
-            return replace(self, lease=event.lease(seq))
-        if event.retry_at:
-            return Outbox(self.replies, None, event.retry_at, self.failures + 1)
-        return Outbox(self.replies[1:]) if self.replies[1:] else None
-
-
-@dataclass(kw_only=True)
-class Checkpoint:
-    """All that the rules remember of archived commits. Its values are immutable."""
-
-    seq: int = 0
-    turns: int = 0
-    usage: Usage = field(default_factory=Usage)
-    requesters: tuple[str, ...] = ()
-    secrets: tuple[str, ...] = ()
-    exchange: Exchange = field(default_factory=Exchange)
-    misses: tuple[str, ...] = ()
-    """The error code of each model request since the last one that brought a reply."""
-
-    reopenings: int = 0
-    opening: str | None = None
-    """How the message that started the run begins, so that a listing need not read the archive."""
-
-    fit: Fit | None = None
-    """What the model is sent. None while that is the whole conversation."""
-
-    files: Sparse[tuple[Attachment, ...]] = ()
-    """The latest that users sent. They change only between turns, so never under an open call."""
-
-    outbox: Outbox | None = None
-    """None while the run owes its thread nothing, or has no thread."""
 
 
 class News(NamedTuple):
@@ -196,10 +143,7 @@ class State(Checkpoint):
         return bool(self.origin.parent and self.ended and not (self.turn or self.has_told_parent))
 
     def owes_reply(self, now: datetime) -> bool:
-        if self.outbox is None:
-            return False
-        not_before = self.outbox.lease.until if self.outbox.lease else self.outbox.retry_at
-        return not_before is None or now >= not_before
+        return self.outbox is not None and self.outbox.is_due(now)
 
     def awaits_model(self, now: datetime) -> bool:
         backing_off = self.retry_at is not None and now < self.retry_at

@@ -24,6 +24,9 @@ Json = dict[str, JsonValue]
 Message = dict[str, Any]
 """One message in OpenAI chat form. What only Sayso needs to know of it sits under `META`."""
 
+Status = Literal["working", "waiting", "done", "failed", "cancelled"]
+"""Of a run. A call's are in `calls.lifecycle`."""
+
 Runner = Literal["worker", "outside", "agent", "person"]
 """Who runs a tool: the tools' function, whoever claims the call, a sub-agent, or nobody."""
 

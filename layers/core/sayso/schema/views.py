@@ -9,8 +9,7 @@ from pydantic import ConfigDict, Field, JsonValue
 from sayso.core.calls.lifecycle import Outcome
 from sayso.core.calls.policy import Choice
 from sayso.core.events import Reason
-from sayso.core.state import Status
-from sayso.core.values import Frozen, Json, Sparse
+from sayso.core.values import Frozen, Json, Sparse, Status
 
 
 class View(Frozen):

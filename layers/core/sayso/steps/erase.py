@@ -13,7 +13,8 @@ from itertools import islice
 
 from sayso.core import events as e
 from sayso.core import inputs
-from sayso.core.state import Checkpoint, State
+from sayso.core.checkpoint import Checkpoint
+from sayso.core.state import State
 from sayso.core.values import Origin, union
 from sayso.errors import Conflict, NotFound, Unreadable
 from sayso.schema import Erase, ErasurePage, SkippedRun

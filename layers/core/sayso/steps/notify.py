@@ -6,13 +6,14 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from sayso.core import replies
 from sayso.core.calls import notifications
 from sayso.core.calls.notifications import Attempt
 from sayso.core.calls.state import CallState
+from sayso.core.conversation import replies
+from sayso.core.conversation.outbox import Reply
 from sayso.core.events import Delivery
 from sayso.core.lease import is_held
-from sayso.core.state import Reply, State
+from sayso.core.state import State
 from sayso.errors import Unavailable
 from sayso.steps.engine import Engine
 from sayso.steps.ports import BundlingChannel, Channel, DeliveryError, NotYet, ThreadChannel

@@ -5,10 +5,11 @@ from functools import partial
 from sayso.core import inputs, limits
 from sayso.core.calls import attempts
 from sayso.core.calls.state import CallState
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation.transcript import as_text
 from sayso.core.identity import owner
 from sayso.core.lease import Token
-from sayso.core.state import Checkpoint, State
+from sayso.core.state import State
 from sayso.core.values import Origin, fingerprint
 from sayso.errors import BadRequest, Conflict, Forbidden, NotFound, Unavailable
 from sayso.schema import ClaimCall, ClaimView, ProposeCall, ReportResult, ToolList, ToolView

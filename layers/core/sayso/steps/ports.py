@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 from pydantic import JsonValue
 
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.outbox import Reply
 from sayso.core.events import Delivery
-from sayso.core.state import Reply, State
+from sayso.core.state import State
 from sayso.core.values import Failure, Json, Message, Usage
 
 if TYPE_CHECKING:

@@ -6,10 +6,11 @@ from sayso.core import events as e
 from sayso.core import inputs, limits
 from sayso.core.calls import attempts, requests
 from sayso.core.calls.state import CallState
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation.transcript import as_text
 from sayso.core.lease import Lease
 from sayso.core.masking import mask
-from sayso.core.state import Checkpoint, State
+from sayso.core.state import State
 from sayso.core.values import Origin, Parent, fingerprint
 from sayso.steps import manage, start
 from sayso.steps.engine import Engine

@@ -7,10 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from sayso.core.calls.state import CallState
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation.files import attached_to, content_with
 from sayso.core.conversation.shortening import text_of
 from sayso.core.events import Commit
-from sayso.core.state import Checkpoint, State
+from sayso.core.state import State
 from sayso.core.values import META, Message, Origin
 from sayso.storage.blobs import Objects
 from sayso.storage.head import Head

@@ -5,8 +5,9 @@ from typing import Self
 
 from pydantic import Field
 
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.events import Commit
-from sayso.core.state import Checkpoint, State, Transition
+from sayso.core.state import State, Transition
 from sayso.core.values import Frozen, Origin
 from sayso.storage import index
 

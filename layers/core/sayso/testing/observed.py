@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 
 from pydantic import JsonValue
 
-from sayso.core.state import Status
-from sayso.core.values import Message
+from sayso.core.values import Message, Status
 from sayso.models.script import Request
 from sayso.schema import AuditEntry, CallView, FailureView, RunView, StandingView
 from sayso.testing.model import Cast

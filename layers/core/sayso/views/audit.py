@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from sayso.core import limits
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.events import Commit
 from sayso.core.masking import mask
-from sayso.core.state import Checkpoint, State
+from sayso.core.state import State
 from sayso.errors import Unreadable, bad_cursor, no_such_run
 from sayso.schema import AuditEntry, AuditPage
 from sayso.steps.engine import Engine

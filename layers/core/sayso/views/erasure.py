@@ -1,7 +1,8 @@
 """What an erased run keeps of its audit trail."""
 
 from sayso.core import events as e
-from sayso.core.state import Checkpoint, State
+from sayso.core.checkpoint import Checkpoint
+from sayso.core.state import State
 from sayso.steps.engine import Engine
 from sayso.storage.heads import Run
 from sayso.views.trail import Fact, retell

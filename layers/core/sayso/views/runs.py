@@ -5,8 +5,8 @@ import re
 
 from sayso.core.calls.state import CallState
 from sayso.core.masking import mask, mask_message
-from sayso.core.state import State, Status
-from sayso.core.values import META, Message
+from sayso.core.state import State
+from sayso.core.values import META, Message, Status
 from sayso.errors import Unreadable, bad_cursor
 from sayso.schema import (
     CallView,

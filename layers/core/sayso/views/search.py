@@ -18,7 +18,7 @@ from sayso.core.calls import decisions
 from sayso.core.calls.approvals import Vote
 from sayso.core.calls.state import CallState
 from sayso.core.identity import Identity, Voter
-from sayso.core.state import Status
+from sayso.core.values import Status
 from sayso.errors import NotFound, Unreadable
 from sayso.steps.engine import Engine
 from sayso.storage import index, keys

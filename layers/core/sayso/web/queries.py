@@ -8,8 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, field_validator
 from pydantic_core import PydanticCustomError
 
 from sayso.core.identity import API, Voter
-from sayso.core.state import Status
-from sayso.core.values import Frozen
+from sayso.core.values import Frozen, Status
 from sayso.schema import LONGEST_HOLD_SECONDS
 from sayso.views.audit import Period
 from sayso.views.search import CallFilter, RunFilter

@@ -21,7 +21,7 @@ THREADS = limits.CALLS_PER_TURN  # So that no call waits for a thread while its 
 _TIMEOUT_STEP = 5  # Each read timeout takes a client of its own, so keep them few.
 _CONFIG = Config(
     max_pool_connections=THREADS,
-    # The defaults wait 60 s and try five times, which would outlast any claim.
+    # The defaults wait 60 s and try five times, which would outlast any lease.
     connect_timeout=2,
     read_timeout=5,
     retries={"mode": "standard", "total_max_attempts": 3},

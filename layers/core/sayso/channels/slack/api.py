@@ -17,7 +17,7 @@ from sayso.errors import Unavailable
 from sayso.http.retry_after import retry_after
 from sayso.steps.ports import DeliveryError
 
-_SECONDS = 4  # Less than a claim's grace, so that a request begun in time is also recorded in time.
+_SECONDS = 4  # Less than a lease's grace, so that a request begun in time is also recorded in time.
 _SECONDS_WHILE_SLACK_WAITS = 2
 _LONGEST_WAIT = timedelta(hours=1)
 _RETRYABLE = ("ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable")

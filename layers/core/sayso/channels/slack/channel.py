@@ -17,9 +17,10 @@ from sayso.channels.slack.identity import SLACK, WEBHOOK, WEBHOOK_READER, is_ope
 from sayso.channels.slack.thread import SlackThread, ending_message, waiting_message
 from sayso.channels.summary import summarize, withheld
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.outbox import Reply
 from sayso.core.events import Delivery
 from sayso.core.identity import Voter
-from sayso.core.state import Reply, State
+from sayso.core.state import State
 from sayso.deployment import Deployment, SecretName
 from sayso.deployment.settings import Settings
 from sayso.errors import Unavailable

@@ -17,7 +17,7 @@ from sayso.channels.provider import is_among
 from sayso.channels.slack import blocks
 from sayso.channels.slack.identity import is_heard
 from sayso.channels.slack.thread import SlackThread
-from sayso.core.state import Checkpoint
+from sayso.core.checkpoint import Checkpoint
 from sayso.core.values import Json, Origin, fingerprint
 from sayso.deployment import Deployment
 from sayso.errors import BadRequest, Conflict, Forbidden, SaysoError, Unavailable

@@ -7,8 +7,9 @@ from sayso.channels.slack import blocks
 from sayso.channels.slack.identity import SLACK
 from sayso.core.calls.approvals import Count
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.outbox import Reply
 from sayso.core.masking import mask
-from sayso.core.state import Reply, State
+from sayso.core.state import State
 from sayso.core.values import Origin, Thread, fingerprint
 
 

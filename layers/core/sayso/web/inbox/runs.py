@@ -3,8 +3,7 @@
 import re
 from datetime import UTC, date, datetime, time
 
-from sayso.core.state import Status
-from sayso.core.values import Frozen
+from sayso.core.values import Frozen, Status
 from sayso.errors import BadRequest, NotFound
 from sayso.http.app import Reply, validated
 from sayso.steps import manage

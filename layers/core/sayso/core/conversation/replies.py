@@ -14,7 +14,7 @@ class Refusal(NamedTuple):
     """Why a post failed."""
 
     message: str
-    may_pass: bool
+    retryable: bool
     wait: timedelta
 
 
@@ -29,7 +29,7 @@ def record(run: State, reply_seq: int, refusal: Refusal | None, timing: Timing) 
         return
     failures, retry_at = run.outbox.failures, None
     if refusal and failures + 1 < MOST_TRIES:
-        is_quick = refusal.may_pass and failures + 1 < QUICK_TRIES
+        is_quick = refusal.retryable and failures + 1 < QUICK_TRIES
         pause = timing.backoff(failures) if is_quick else SLOW_PAUSE * timing.pace
         retry_at = run.now + max(pause, refusal.wait)
     run.record(e.ReplyPosted(error=refusal.message if refusal else None, retry_at=retry_at))
