@@ -148,7 +148,7 @@ def _receive(deployment: Deployment, mention: _Mention) -> None:
 
 def _start(engine: Engine, mention: _Mention) -> None:
     agent, text = _choose_agent(engine, mention.text)
-    thread, message = mention.thread, _message(mention, text).message
+    thread, message = mention.thread, _message(mention, text).message or ""
     context: Json = {"slack_channel": thread.channel, "slack_thread": thread.ts}
     origin = start.new_origin(engine, thread.run_id, agent, mention.user, context, mention.id)
 
