@@ -13,8 +13,8 @@ _ENVELOPE = b'"id": "chatcmpl-1", "object": "chat.completion", '  # Pydantic AI 
 
 
 @contextmanager
-def serve_script(script):
-    """Yields the base URL."""
+def serve_script(script, pace=iter):
+    """Yields the base URL. `pace` gets the pieces of each reply, and can hold or cut them."""
     transport = scripted_transport(script)
 
     class Handler(BaseHTTPRequestHandler):
@@ -24,7 +24,7 @@ def serve_script(script):
             self.send_response(reply.status_code)
             self.send_header("Content-Type", reply.headers["content-type"])
             self.end_headers()
-            for piece in reply.iter_bytes():
+            for piece in pace(reply.iter_bytes()):
                 piece = piece.replace(_WHOLE_CHAT_REPLY, _ENVELOPE + _WHOLE_CHAT_REPLY)
                 self.wfile.write(piece.replace(b'"model": "scripted"', b'"model": "served"'))
 
