@@ -12,8 +12,8 @@ AWS_TOOLS := sam ministack awslambdaric
 # Other agent frameworks. Semantic Kernel's requirements conflict with those of the rest.
 FRAMEWORKS := frameworks semantic-kernel
 
-# The OpenID Connect issuer that signing in is tested against.
-OIDC_PROVIDER := oidc-provider@9.16.1
+# The OpenID Connect issuer and the AG-UI client that Sayso is tested against.
+NPM_PACKAGES := oidc-provider@9.16.1 @ag-ui/client@1.0.5
 
 export AWS_EC2_METADATA_DISABLED := true
 
@@ -31,7 +31,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-e2e: $(VENV)/.dev $(AWS_TOOLS:%=$(VENV)-%/.installed) $(FRAMEWORKS:%=$(VENV)-%/.with-sayso) $(VENV)-oidc/$(OIDC_PROVIDER)
+e2e: $(VENV)/.dev $(AWS_TOOLS:%=$(VENV)-%/.installed) $(FRAMEWORKS:%=$(VENV)-%/.with-sayso) $(VENV)-npm/.packages
 	$(BIN)/pytest -q -m e2e tests/e2e
 
 simulate: $(VENV)/.dev
@@ -63,8 +63,8 @@ $(VENV)/.dev: $(VENV)/.app
 	$(UV) pip install -q -p $(VENV) --compile-bytecode -r requirements/dev.txt
 	@touch $@
 
-$(VENV)-oidc/$(OIDC_PROVIDER):
-	npm install --silent --prefix $(@D) --no-save --no-package-lock --ignore-scripts --no-audit $(OIDC_PROVIDER)
+$(VENV)-npm/.packages: Makefile
+	npm install --silent --prefix $(@D) --no-save --no-package-lock --ignore-scripts --no-audit $(NPM_PACKAGES)
 	@touch $@
 
 $(VENV)-%/.installed: requirements/%.txt | $(UV)

@@ -74,6 +74,9 @@ def test_with_no_key_a_customer_sends_a_photo_and_confirms_the_payment(example, 
         expect(page.get_by_text(PAID.format("$120.00"))).to_be_visible()
 
         send(page, "", invoice)
+        expect(page.get_by_role("button", name="Decline")).to_be_visible()
+        send(page, "", {"name": "logo.png", "mimeType": "image/png", "buffer": b"<svg></svg>"})
+        expect(page.get_by_role("alert")).to_contain_text("is SVG")
         page.get_by_role("button", name="Decline").click()
         expect(page.get_by_text("I have paid nothing.")).to_be_visible()
 

@@ -57,7 +57,7 @@ def site():
 @pytest.fixture(scope="module")
 def client(site):
     """The settings for a client of a running issuer."""
-    folder = ROOT / ".venv-oidc"
+    folder = ROOT / ".venv-npm"
     assert folder.exists(), "Run these tests with `make e2e`, which installs their tools."
     command = ["node", "--input-type=module", "-", site.url]
     with (

@@ -312,6 +312,8 @@ def test_a_message_that_cannot_be_taken_is_explained(site, content, problem):
 def test_a_fault_of_the_deployment_is_logged_and_not_shown(tmp_path, ran, caplog):
     site = Site(tmp_path, shop(ran, script=lambda _: Raw({"error": {"message": "Bad key"}}, 401)))
     assert site.post(said("Hi")).error == "Something went wrong. Please try again."
+    site.stack.deploy(shop(ran))
+    assert site.post(said("Again")).texts == ["You said: Again"]
 
     def unreachable(*_):
         raise Unavailable("unreachable", "No reply from the stack.")
