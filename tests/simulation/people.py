@@ -107,7 +107,11 @@ class Approvers:
         proposal = world.record.proposals[tag_of(sight.arguments)]
         proposal.sights.append(sight)
         is_private = proposal.tool == "close" and recipient != proposal.conversation.requester
-        require(not is_private, "G1", f"{recipient} was told of a call that is its requester's")
+        require(
+            not is_private or sight.status == "unknown",
+            "G1",
+            f"{recipient} was told of a call that is its requester's",
+        )
         if self.are_away:
             return sight
         if random.random() < self._diligence:

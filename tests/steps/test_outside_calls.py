@@ -142,6 +142,21 @@ def test_the_apps_user_confirms_and_no_staff_hears_of_it(world):
     assert (paid, decided["by"], decided["address"]) == ([5], "customer-7", "app")
 
 
+def test_staff_settle_an_unknown_outcome_that_the_apps_user_could_not(world):
+    def refund(cents: int) -> str:
+        raise ConnectionError
+
+    agent = Agent("a", gated=[Gate(refund, approvers=REQUESTER)])
+    w = world(agent, then_done(refund_of(5)), environ={"SAYSO_APPROVER_EMAILS": "ann@example.com"})
+    w.start(by="app", requester="customer-7")
+    vote(w, "app", on_behalf_of="customer-7")
+    (listed,) = w.http("GET", "/calls?mine=true", by=ANN).json["calls"]
+    assert (listed["choices"], len(listed["deliveries"])) == (["respond", "reject"], 1)
+    assert refusal(vote(w, ANN, "retry")) == (409, "wrong_decision")
+    vote(w, ANN, "respond", result="It was refunded.")
+    assert w.run["status"] == "done"
+
+
 def test_a_proposer_can_relay_its_user_only_at_a_requester_gate(desk):
     w = desk(approvers=REQUESTER)
     propose(w, requester="customer-7")

@@ -235,7 +235,8 @@ def _asked_since(engine: Engine, since: datetime, run_id: str) -> list[FoundCall
 
 
 def _is_for_staff(call: CallState) -> bool:
-    return any(rule.audience != "requester" for rule in call.approvals.rules)
+    approvals = call.approvals
+    return approvals.asks_deployment or any(rule.audience == "named" for rule in approvals.rules)
 
 
 def _is_built(engine: Engine) -> bool:

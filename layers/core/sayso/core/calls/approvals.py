@@ -60,6 +60,7 @@ class Approvals:
 
     votes: Sequence[Vote] = ()
     grants: Sequence[Grant] = ()
+    may_have_run: bool = False
 
     def seat(self, rule: Rule, voter: Voter, seq: float = inf) -> str | None:
         """The name under which a vote cast at commit `seq` counts for a rule, if it does."""
@@ -81,7 +82,7 @@ class Approvals:
 
     def informs(self, voter: Voter) -> bool:
         """Whether the voter may see the call, and at least reject it."""
-        is_told = self.is_stuck and voter.is_listed and not self.is_proposer(voter)
+        is_told = self._needs_help and voter.is_listed and not self.is_proposer(voter)
         return is_told or self.accepts(voter)
 
     def is_proposer(self, voter: Voter) -> bool:
@@ -138,7 +139,13 @@ class Approvals:
 
     @property
     def asks_deployment(self) -> bool:
-        return self.is_stuck or any(rule.audience == "deployment" for rule in self.rules)
+        return self._needs_help or any(rule.audience == "deployment" for rule in self.rules)
+
+    @property
+    def _needs_help(self) -> bool:
+        """Nobody was found to ask, or only the app's user, who cannot check on an outcome."""
+        is_only_the_user = all(rule.audience == "requester" for rule in self.rules)
+        return self.is_stuck or (self.may_have_run and is_only_the_user)
 
     @property
     def unreachable(self) -> list[Rule]:

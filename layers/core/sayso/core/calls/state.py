@@ -111,7 +111,8 @@ class CallState:
     @property
     def approvals(self) -> Approvals:
         parties = (self.requesters, self.proposer, self.editor)
-        return Approvals(self.policy, *parties, self.escalations, self.votes, self._grants)
+        said = (self.votes, self._grants)
+        return Approvals(self.policy, *parties, self.escalations, *said, self.may_have_run)
 
     @property
     def _grants(self) -> list[Grant]:
@@ -129,7 +130,10 @@ class CallState:
 
     def approvals_at(self, request: ApprovalRequest) -> Approvals:
         """Who could decide an earlier request."""
-        return Approvals(request.policy, self.requesters, self.proposer, None, request.escalations)
+        parties = (self.requesters, self.proposer, None)
+        return Approvals(
+            request.policy, *parties, request.escalations, (), (), request.may_have_run
+        )
 
     def is_void(self, vote: Vote) -> bool:
         """Whether a yes has stopped counting without ever having started the call."""

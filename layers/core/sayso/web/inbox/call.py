@@ -54,7 +54,9 @@ def _page(visit: Visit, review: Review, card: Card) -> Reply:
         card=card,
         path=call_path(card.run_id, card.call_id),
         conversation=review.conversation() if card.call.is_open else None,
-        is_for_requester=all(rule.audience == "requester" for rule in approvals.rules),
+        is_for_requester=not (
+            approvals.asks_deployment or any(r.audience == "named" for r in approvals.rules)
+        ),
         asks_deployment=approvals.asks_deployment,
         approvers=[person for person in approvals.people if not person.subject(APP)],
         failures=[
