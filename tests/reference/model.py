@@ -188,10 +188,9 @@ def check(call, facts):
         return checked if is_same else _ask(checked, facts.now)
     if _is_met(checked):
         return replace(checked, status="approved")
-    if not matching and facts.may_pass_unasked and (call.status == "new" or call.is_unasked):
+    had_only_a_standing_approval = call.status == "approved" and not (call.votes or call.is_unasked)
+    if not matching and facts.may_pass_unasked and not had_only_a_standing_approval:
         return replace(checked, status="approved", is_unasked=True)
-    if not matching and facts.may_pass_unasked and call.votes:  # It now needs less than it has.
-        return checked
     return _ask(checked, facts.now)
 
 

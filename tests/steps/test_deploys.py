@@ -4,7 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from sayso import Agent, Gate
+from sayso import REQUESTER, Agent, Gate, Standing
+from sayso.core.calls.requests import refresh
+from sayso.core.identity import Identity
+from sayso.runtime.handlers import Handlers
 from sayso.script import call
 from tests.support.desk import (
     ANN,
@@ -181,3 +184,100 @@ def test_a_leavers_yes_does_not_start_a_call_that_is_past_max_unasked(world):
     assert (w.call["status"], len(paid)) == ("pending", 1)
     vote(w, BOB)
     assert len(paid) == 2
+
+
+def test_a_yes_that_no_longer_counts_spends_max_unasked_if_no_gate_matches(world):
+    refund, paid = refund_tool()
+
+    def agent(name, floor):
+        gate = Gate(refund, when=lambda cents: cents > floor, approvers=[approver(name)])
+        return Agent("a", gated=[gate], max_unasked=1)
+
+    w = world(agent("ann", 0), refund_of(1), refund_of(2), "Done.")
+    w.start()
+    vote(w, ANN, settle=False)
+    deploy(w, agent("bob", 10))
+    assert (paid, w.call["status"]) == ([1], "pending")
+
+
+def test_an_edit_that_the_table_did_not_accept_stays_void_once_the_call_has_run(desk):
+    w = desk(approvers=lambda cents: [approver("ann" if cents == 5 else "bob")])
+    vote(w, ANN, "edit", arguments={"cents": 6})
+    vote(w, BOB)
+    assert (w.paid, [each["is_void"] for each in w.call["decisions"]]) == ([6], [True, False])
+
+
+def test_a_check_that_is_overtaken_is_made_again_with_no_wake_up(world):
+    refund, paid = refund_tool()
+    meanwhile = []
+
+    def preview(cents):
+        while meanwhile:
+            meanwhile.pop()()
+        return f"{cents} cents"
+
+    w = world(Agent("a", gated=[Gate(refund, preview=preview)]), then_done(refund_of(5)))
+    w.start()
+    runs = w.handlers.engine.runs
+    vote(w, settle=False)
+    meanwhile.append(lambda: runs.commit(runs.load(w.run_id), lambda s: refresh(s, s.turn[0])))
+    w.settle()
+    assert paid == [5]
+
+
+class TestTheDeploymentsOwnApprovers:
+    @pytest.fixture
+    def start(self, world):
+        def start(*gates):
+            refund, paid = refund_tool()
+            agent = Agent("a", gated=[Gate(refund, **gate) for gate in gates])
+            listed = {"SAYSO_APPROVER_EMAILS": "ann@example.com, cat@example.com"}
+            w = world(agent, then_done(refund_of(5)), environ=listed)
+            w.paid = paid
+            w.start(requester="kim")
+            return w
+
+        return start
+
+    def replace_ann_with_bob(self, w):
+        listed = {"approver_emails": ("bob@example.com", "cat@example.com")}
+        settings, engine = (
+            w.handlers.deployment.settings.model_copy(update=listed),
+            w.handlers.engine,
+        )
+        w.handlers = Handlers(settings, w.backend, agents=engine.agents, models=engine.models)
+        deploy(w, *w.agents.values())
+
+    def approve_by_mail(self, w, name, **options):
+        client = w.approver(Identity(provider="email", subject=f"{name}@example.com"))
+        client.decide((w.run_id, w.call["id"]), "approve", digest=w.call["digest"], **options)
+
+    def test_a_new_one_is_asked_and_the_others_are_left_alone(self, start):
+        w = start({})
+        self.replace_ann_with_bob(w)
+        assert asked(w) == ["ann@example.com", "cat@example.com", "bob@example.com"]
+        self.approve_by_mail(w, "bob")
+        w.settle()
+        assert w.paid == [5]
+
+    def test_a_leavers_yes_starts_nothing(self, start):
+        w = start({})
+        self.approve_by_mail(w, "ann")
+        self.replace_ann_with_bob(w)
+        assert (w.paid, w.call["asked_because"]) == ([], "rules_changed")
+
+    def test_a_leavers_yes_is_void_on_a_call_that_still_waits(self, start):
+        w = start({}, {"approvers": REQUESTER})
+        self.approve_by_mail(w, "ann")
+        self.replace_ann_with_bob(w)
+        assert w.call["decisions"][0]["is_void"]
+        vote(w, "app", on_behalf_of="kim")
+        assert (w.paid, w.call["status"]) == ([], "pending")
+
+    def test_a_leavers_standing_approval_ends(self, start):
+        w = start({"standing": Standing(timedelta(hours=1))})
+        self.approve_by_mail(w, "ann", standing_for=600)
+        w.settle()
+        assert w.start(requester="kim")["status"] == "done"
+        self.replace_ann_with_bob(w)
+        assert w.start(requester="kim")["status"] == "waiting"

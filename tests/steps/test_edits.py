@@ -56,7 +56,7 @@ def test_a_junior_cannot_edit_into_the_deployments_tier(world):
     w, paid = desk(world, {"when": small, "approvers": [approver("ann")]}, {"when": large})
     decide_through(w, "email", "ann@example.com", "edit", arguments=LARGE)
     assert (paid, w.call["approvals"]) == ([], {"given": 0, "needed": 1})
-    decide_through(w, "email", "boss@example.com", listed=True)
+    vote(w)
     assert paid == [900_000]
 
 

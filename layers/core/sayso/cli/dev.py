@@ -1,5 +1,6 @@
 """`sayso dev`: the whole deployment on one machine, until it is stopped."""
 
+import os
 import signal
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from sayso.cli.workspace import Workspace
 
 _LOCAL_APPROVER = "approver@example.com"
+_ROSTER = ("SAYSO_APPROVER_EMAILS", "SAYSO_SLACK_APPROVERS", "SAYSO_SLACK_CHANNEL")
 _SECONDS_BETWEEN_LOOKS = 0.5
 
 
@@ -46,6 +48,8 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
 
         def open_stack(url: str) -> LocalStack:
             defaults = {"SAYSO_PUBLIC_URL": url, "SAYSO_APPROVER_EMAILS": _LOCAL_APPROVER}
+            # Or a command in another shell would find that these approvers have left.
+            defaults |= {name: os.environ[name] for name in _ROSTER if os.getenv(name, "").strip()}
             workspace = Workspace(state, agents, show_requests=show_requests, defaults=defaults)
             workspace.prepare()
             cleanup.callback(workspace.close)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AliasChoices, BeforeValidator, ConfigDict, Field, ValidationError
 
 from sayso.core.validation import invalid_fields
-from sayso.core.values import Frozen
+from sayso.core.values import Frozen, fingerprint
 from sayso.errors import SetupError
 
 
@@ -68,6 +68,13 @@ class Settings(Frozen):
     @property
     def retention(self) -> timedelta | None:
         return timedelta(days=self.retention_days) or None
+
+    @property
+    def roster(self) -> str:
+        """A digest of the deployment's own approvers. It is empty if only IAM callers decide."""
+        listed = (*self.approver_emails, *self.slack_approvers, self.slack_channel or "")
+        names = sorted(name.casefold() for name in listed if name)
+        return fingerprint(*names) if names else ""
 
     @classmethod
     def of(cls, environ: Mapping[str, str]) -> Self:

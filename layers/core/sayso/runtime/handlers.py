@@ -60,7 +60,8 @@ class Handlers:
             in_parallel=backend.in_parallel,
             versions=backend.versions,
             signed_url=backend.signed_url,
-            deploy=deploy or (lambda: settings.deploy),
+            deploy=lambda: (deploy() if deploy else settings.deploy) + settings.roster,
+            roster=settings.roster,
         )
         self.deployment = Deployment(settings, backend, self.engine)
 

@@ -13,6 +13,7 @@ from sayso.core.calls.policy import Grant, Policy
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.transcript import as_text
 from sayso.core.identity import Person
+from sayso.core.notices import due_work
 from sayso.core.state import State
 from sayso.core.values import Arguments, Failure
 from sayso.errors import BadRequest, NotFound, SaysoError, TooLarge, Unavailable, Unreadable
@@ -31,7 +32,15 @@ logger = logging.getLogger(__name__)
 
 def check(engine: Engine, run: Run, call: CallState) -> Committed:
     """Check a call, and start it if it is ready and Sayso's to run."""
-    return _Check(engine, run, call, engine.timing.tool_timeout, starts=True).commit()
+    committed = _Check(engine, run, call, engine.timing.tool_timeout, starts=True).commit()
+    state = committed.run.state
+    is_changed = _version(state.calls.get(call.id, call)) != _version(call)
+    if is_changed and committed.seq is None:
+        # Another commit overtook the check, and commits publish only work that is newly due.
+        due = [n for n in due_work(state, engine.clock.now()) if n.call_id == call.id]
+        if due:
+            engine.bus.publish(due)
+    return committed
 
 
 def check_in_request(engine: Engine, run: Run, call: CallState, claim: str | None = None) -> Run:
@@ -96,19 +105,15 @@ class _Check:
         return book.total(self.engine.clock.now(), without=self._entry) if book else None
 
     def grants(self, key: str) -> Sequence[Grant]:
-        """Whether each giver is one of the deployment's approvers is judged as of today."""
-        book, is_listed = self._book(key), self.engine.is_listed
-        grants = []
-        for standing in book.in_force(self.engine.clock.now(), self._entry) if book else ():
-            givers = (
-                g.model_copy(update={"is_listed": is_listed(g)}) for g in standing.grant.givers
-            )
-            grants.append(standing.grant.model_copy(update={"givers": tuple(givers)}))
-        return grants
+        book, now = self._book(key), self.engine.clock.now()
+        return [standing.grant for standing in book.in_force(now, self._entry)] if book else []
 
     def find(self, arguments: Arguments) -> checks.Findings:
         call = self.call
         policy = policy_for(self.engine, self.run.origin, call.id, call.tool, arguments, self)
+        voters = [vote.decision.by for vote in call.votes]
+        voters += [giver for grant in policy.grants for giver in grant.givers]
+        policy = policy.model_copy(update={"delisted": self.engine.delisted(voters)})
         return checks.Findings(arguments, checks.keep_gated(call, policy), self._preview)
 
     def _inspect(self, arguments: Arguments, patience: timedelta) -> None:

@@ -1,6 +1,6 @@
 """The engine's parts, gathered so that each step takes one argument for all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,7 +40,10 @@ class Engine:
     is_scripted: Callable[["Agent"], bool]
     in_parallel: InParallel
     deploy: Callable[[], str]
-    """The version of the agents, which changes whenever they do."""
+    """Changes whenever the agents do, or the deployment's own approvers."""
+
+    roster: str = ""
+    """A digest of those approvers."""
 
     versions: Versions | None = None
     signed_url: SignedUrl | None = None
@@ -59,6 +62,10 @@ class Engine:
             problem = f"there is no agent {name!r}. The agents are: {', '.join(agents)}."
             raise BadRequest("unknown_agent", f"agent: {problem}")
         return agents[name]
+
+    def delisted(self, voters: Iterable[Voter]) -> tuple[Voter, ...]:
+        """Those who voted as the deployment's own approvers, and are no longer among them."""
+        return tuple(voter for voter in voters if voter.is_listed and not self.is_listed(voter))
 
     def call(self, run: Run, call_id: str) -> CallState:
         """Any call of a run, however old."""

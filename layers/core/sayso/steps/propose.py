@@ -76,7 +76,8 @@ def policy_for(
     facts: Facts | None = None,
 ) -> Policy:
     policy = policy_of(engine.agent(origin.agent), origin, call_id, tool, arguments, facts)
-    return policy.model_copy(update={"deploy": engine.deploy() or None})
+    deployed = {"deploy": engine.deploy() or None, "roster": engine.roster or None}
+    return policy.model_copy(update=deployed)
 
 
 def policy_of(

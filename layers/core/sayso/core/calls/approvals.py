@@ -71,7 +71,8 @@ class Approvals:
             return None
         if not self.is_requester(voter) and (person := identify(voter, self._people(rule, seq))):
             return person.name
-        return voter.subject if rule.audience == "deployment" and voter.is_listed else None
+        is_listed = voter.is_listed and voter not in self.policy.delisted
+        return voter.subject if rule.audience == "deployment" and is_listed else None
 
     def seat_at_once(self, rule: Rule, voter: Voter) -> str | None:
         """As in a fresh call, which has not yet escalated. A standing approval needs this."""

@@ -83,6 +83,7 @@ def refusal(policy: Policy, *, is_edit: bool) -> Failure | None:
 
 
 def check(run: State, call: CallState, found: Findings) -> None:
+    """Take in what was found. An approved call that is still covered stays approved."""
     before, preview = call.policy, found.preview
     is_redefined = _is_redefined(call, found)
     _revise(run, call, found)
@@ -93,17 +94,22 @@ def check(run: State, call: CallState, found: Findings) -> None:
     elif is_redefined and call.requests:
         _ask(run, call, "tool_changed", preview)
     elif call.awaits_person and call.policy.asks_the_same(before):
-        if call.policy.allow != before.allow:
-            refresh(run, call)
+        has_new_roster = call.approvals.asks_deployment and call.policy.roster != before.roster
+        if has_new_roster or call.policy.allow != before.allow:
+            refresh(run, call)  # This also asks whoever has had no message yet.
     elif preview and preview.has_changed and call.votes and not call.reruns:
         _ask(run, call, "preview_changed", preview)
     elif call.status == "proposed" and call.held_for == "edited":
         route(run, call, "edited", preview)
     elif call.status == "proposed":
         _ask(run, call, call.held_for, preview)
-    elif call.awaits_person or not _is_covered(run, call):
-        # A call that waits is asked about again even if it now needs less: no deploy starts it.
+    elif call.awaits_person:  # Even if it now needs less, since no deploy starts a call that waits.
         _ask(run, call, _cause(before, call.policy), preview)
+    elif not _is_covered(call):
+        if _needs_no_yes(run, call):
+            run.record(e.CallApproved(call_id=call.id, by="policy"))
+        else:
+            _ask(run, call, _cause(before, call.policy), preview)
 
 
 def lose_tool(run: State, call: CallState, why: Failure, deploy: str) -> None:
@@ -153,17 +159,21 @@ def _obstacle(call: CallState) -> Failure | None:
     return refusal(call.policy, is_edit=False)
 
 
-def _is_covered(run: State, call: CallState) -> bool:
+def _is_covered(call: CallState) -> bool:
     """Whether the approval that a call already has is enough under its present policy."""
     policy = call.policy
     if not policy.gated:
         return True
-    if policy.rules:
-        return call.approvals.is_met
-    if call.passed_unasked:
+    if call.passed_unasked and not policy.rules:
         return _has_allowance(policy)
-    # A yes that no longer counts is enough only where policy would now ask for none.
-    return call.approvals.is_met or (bool(call.votes) and may_pass_unasked(run, call))
+    return call.approvals.is_met
+
+
+def _needs_no_yes(run: State, call: CallState) -> bool:
+    """Whether a call whose yes has stopped counting can go on as one of the `max_unasked`."""
+    if call.policy.rules or call.may_have_run or not call.votes:
+        return False
+    return may_pass_unasked(run, call)
 
 
 def _cause(before: Policy, now: Policy) -> e.Reason:

@@ -81,7 +81,13 @@ class Policy(Frozen):
     gated: bool
     runner: Runner = "worker"
     deploy: str | None = None
-    """The version of the agents that said this."""
+    """The version of the deployment that said this."""
+
+    roster: str | None = None
+    """A digest of the deployment's own approvers."""
+
+    delisted: Sparse[tuple[Voter, ...]] = ()
+    """Those who said yes as one of them, here or in a standing approval, and have since left."""
 
     definition: str | None = None
     """The digest of the tool's name, description and schema, to which approvals are bound."""

@@ -242,7 +242,7 @@ class CallState:
                 self._move("running")
                 self.lease = event.lease(seq)
                 self.attempts.append(self.lease)
-                self.spent_votes += self.votes
+                self.spent_votes += [vote for vote in self.votes if not self.is_void(vote)]
             case e.CallDetached() if self.lease:
                 self.lease = self.lease._replace(until=event.until, is_detached=True)
             case e.CallDeferred():
