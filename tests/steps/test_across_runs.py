@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from pydantic import SecretStr
 
 from sayso import Agent, Gate, Limit, Standing, ToolError
 from sayso.errors import SetupError, Unavailable
@@ -162,7 +163,7 @@ def test_a_standing_approval_ends(world, ending):
         assert p.world.http("DELETE", f"/standing/{p.standing()[0]['id']}").status == 204
     else:
         p.world.deploy(p.agent({"standing": FOR_AN_HOUR, "approvers": [approver("bob")]}))
-    assert p.pay(2) == "pending"
+    assert (p.pay(2), p.standing()) == ("pending", [])
 
 
 def test_it_does_not_cover_an_imported_call_which_may_have_run_elsewhere(world):
@@ -223,7 +224,51 @@ def test_it_ends_when_any_value_in_the_gates_when_changes(world, before, after):
     vote(p.world, standing_for=600)
     assert p.pay(2) == "succeeded"
     p.world.deploy(p.agent({"standing": FOR_AN_HOUR, "when": after}))
-    assert p.pay(3) == "pending"
+    assert (p.pay(3), p.standing()) == ("pending", [])
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "FLOOR = {}; when = lambda cents: cents > FLOOR",
+        "FLOORS = {{'Acme': [{}]}}; when = lambda cents: any(cents > f for f in FLOORS['Acme'])",
+        "when = lambda cents, floor={}: cents > floor",
+        "when = (lambda floor: lambda cents: cents > floor)({})",
+        "floor = lambda n=1: floor(0) if n else {}; when = lambda cents: cents > floor()",
+        "class Config: FLOOR = {}\nwhen = lambda cents: cents > Config.FLOOR",
+        "from functools import partial; when = partial(lambda floor, cents: cents > floor, {})",
+    ],
+)
+def test_it_outlasts_a_deploy_unless_a_value_that_when_reads_has_changed(world, source):
+    def gate(floor):
+        exec(source.format(floor), module := {})
+        return {"standing": FOR_AN_HOUR, "when": module["when"]}
+
+    p = Payables(world, gate(10))
+    p.pay(11)
+    vote(p.world, standing_for=600)
+    p.world.deploy(p.agent(gate(10)))
+    assert (p.pay(12), len(p.standing())) == ("succeeded", 1)
+    p.world.deploy(p.agent(gate(5)))
+    assert (p.pay(13), p.standing()) == ("pending", [])
+
+
+def test_two_limits_cannot_add_different_things_to_one_total(world):
+    def only(name):
+        return {"over": Limit(100, DAY, of=lambda vendor, cents: cents * (vendor == name))}
+
+    Payables(world, only("Acme"), only("Acme"))
+    with pytest.raises(SetupError, match="Gate on pay: two limits"):
+        Payables(world, only("Acme"), only("Other"))
+
+
+def test_a_secret_that_spells_the_vendor_starts_no_new_total(world):
+    def pay(vendor: str, cents: int, pin: SecretStr) -> str:
+        return "Paid."
+
+    calls = (call("pay", vendor="Acme Ltd", cents=60, pin=pin) for pin in ("12345678", "Acme Ltd"))
+    run = world(Agent("a", gated=[Gate(pay, over=DAILY)]), *calls).start()
+    assert [each["status"] for each in run["calls"]] == ["succeeded", "pending"]
 
 
 def test_a_deputy_is_offered_none_since_it_would_cover_no_fresh_call(world):

@@ -281,3 +281,4 @@ class TestTheDeploymentsOwnApprovers:
         assert w.start(requester="kim")["status"] == "done"
         self.replace_ann_with_bob(w)
         assert w.start(requester="kim")["status"] == "waiting"
+        assert w.pages("/standing", "standing") == []

@@ -141,7 +141,7 @@ class Agent:
 
     def _add_gate(self, gate: Gate) -> None:
         for tool in self._add_tools(gate.tool):
-            mistakes.check_gate(gate, tool)
+            mistakes.check_gate(gate, tool, self.gates_of(tool.name))
             self._gates.setdefault(tool.name, []).append(gate)
 
     def _add_auto(self, entry: object) -> None:

@@ -2,10 +2,9 @@
 
 import inspect
 from difflib import get_close_matches
-from types import CodeType
 from typing import Any
 
-from sayso.core.values import Arguments, fingerprint
+from sayso.core.values import Arguments
 from sayso.tools.python import Function, invoke
 from sayso.tools.tool import Call, Tool
 
@@ -25,21 +24,6 @@ def inputs(function: Function | None, tool: Tool) -> list[str]:
     """The parameters that a function reads, in alphabetical order."""
     names = sorted({*tool.parameter_names, "call"})
     return [name for name in names if function and takes(function, name)]
-
-
-def version(function: object) -> str:
-    """Changes when a function's own code does, and not when it only moves in its file."""
-    code = getattr(function, "__code__", None)
-    return _spell(code) if code else ""
-
-
-def _spell(value: object) -> str:
-    """The same in every process, unlike the `repr` of a set or of code."""
-    if isinstance(value, CodeType):
-        return fingerprint(value.co_code.hex(), *value.co_names, *map(_spell, value.co_consts))
-    if isinstance(value, frozenset):
-        return fingerprint(*sorted(map(_spell, value)))
-    return repr(value)
 
 
 def signature_problem(name: str, function: Any, tool: Tool) -> str | None:

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from functools import partial
 
-from sayso.agent.functions import signature_problem
+from sayso.agent import versions
+from sayso.agent.functions import inputs, signature_problem
 from sayso.agent.gate import REQUESTER, Approver, Gate, Limit, Standing
 from sayso.core import limits
 from sayso.core.calls.policy import DECISIONS
@@ -15,7 +17,7 @@ from sayso.tools.tool import Tool
 _ASKING_OPTIONS = ("approvers", "allow", "standing", "remind", "escalate_to", "preview")
 
 
-def check_gate(gate: Gate, tool: Tool) -> None:
+def check_gate(gate: Gate, tool: Tool, earlier: Sequence[Gate]) -> None:
     checks = (
         _of_options,
         _of_people,
@@ -24,6 +26,7 @@ def check_gate(gate: Gate, tool: Tool) -> None:
         _of_standing,
         _of_times,
         _of_functions,
+        partial(_of_shared_total, earlier),
     )
     for problem in (problem for check in checks for problem in check(gate, tool)):
         raise SetupError("bad_gate", f"Gate on {tool.name}: {problem}")
@@ -100,6 +103,22 @@ def _of_limit(gate: Gate, _tool: Tool) -> Iterator[str]:
     amount = gate.over.amount
     if not (type(amount) in (int, float, Decimal) and Decimal(amount).is_finite() and amount >= 0):
         yield "a Limit's amount must be a number, 0 or more."
+
+
+def _of_shared_total(earlier: Sequence[Gate], gate: Gate, tool: Tool) -> Iterator[str]:
+    """A total is named by what `of` takes and not by its code, so that it outlasts a deploy."""
+
+    def total(limit: Limit) -> tuple[object, ...]:
+        return limit.per, inputs(limit.of, tool), versions.of_meaning(limit.by)
+
+    if (limit := gate.over) is None:
+        return
+    for other in (each.over for each in earlier if each.over and total(each.over) == total(limit)):
+        if versions.of_meaning(other.of) != versions.of_meaning(limit.of):
+            yield (
+                "two limits with the same per and by share one total, so they need the same `of`. "
+                "To count some calls apart, give them another value of `by`."
+            )
 
 
 def _of_standing(gate: Gate, _tool: Tool) -> Iterator[str]:

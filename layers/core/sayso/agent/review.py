@@ -10,8 +10,9 @@ from typing import Any, Protocol
 
 from pydantic_core import to_json
 
-from sayso.agent import functions
+from sayso.agent import functions, versions
 from sayso.agent.gate import REQUESTER, Gate, Limit
+from sayso.agent.standing import terms
 from sayso.core.calls.policy import DECISIONS, STANDING, TOTALS, Grant, Offer, Policy, Rule, Total
 from sayso.core.identity import APP, Identity, Person
 from sayso.core.values import MASK, Arguments, fingerprint
@@ -85,9 +86,9 @@ class Review:
         return [gate for gate in self._relevant if callable(gate.approvers)]
 
     def gate_id(self, gate: Gate) -> str:
-        """The same in every function, and after a deploy that only changes who approves."""
+        """Names a gate to the worker, which a deploy may reach sooner or later than its caller."""
         place = next(n for n, each in enumerate(self.gates) if each is gate)
-        return fingerprint(self.agent, self.tool.name, place, functions.version(gate.when))
+        return fingerprint(self.agent, self.tool.name, place, versions.of_code(gate.when))
 
     def evaluate(self, function: Function) -> Any:
         return functions.evaluate(function, self.tool, self.arguments, self.call)
@@ -102,7 +103,7 @@ class Review:
 
     @cached_property
     def _relevant(self) -> list[Gate]:
-        """A call that may turn out to match no gate can still be put to any gate's approvers."""
+        """The gates whose approvers may be asked. That is all of them if none is sure to match."""
         is_certain = any(not gate.over for gate in self._applicable)
         return self._applicable if is_certain else self._asking
 
@@ -165,15 +166,15 @@ class Review:
 
     def _total(self, limit: Limit, facts: Facts | None) -> Total:
         amount, scope = self._measure(limit)
-        # Not the limit's amount, so that a deploy which changes that keeps the total.
+        # The key leaves out the limit's amount, so that a deploy which changes it keeps the total.
         reads = [" ".join(functions.inputs(each, self.tool)) for each in (limit.of, limit.by)]
-        # Not the letter case, or a model could start a new total by respelling a vendor.
+        # It ignores case and spacing, or a model could respell a vendor to get a new total.
         spelling = " ".join((scope or "").casefold().split())
         parts = (self.agent, self.tool.name, str(limit.per), *reads, spelling)
         key = TOTALS + fingerprint(*parts)
         return Total(
             key=key,
-            scope=scope and scope[:_LONGEST_SCOPE],
+            scope=self._shown(scope),
             limit=Decimal(str(limit.amount)),
             per=limit.per,
             amount=amount,
@@ -197,21 +198,25 @@ class Review:
         except (Exception, SystemExit) as error:
             logger.warning("A Standing's `by` raised %s, so none applies.", type(error).__name__)
             return None
-        if MASK in (scope or ""):  # All secrets look alike.
+        shown = self._shown(scope)
+        if shown == MASK or MASK in (scope or ""):  # Approvers could not see what it covers.
             return None
-        gate_id, reads = self.gate_id(gate), functions.version(standing.by)
-        key = fingerprint(gate_id, reads, self.tool.digest, scope, self.call.requester)
-        shown = scope and scope[:_LONGEST_SCOPE]
-        return Offer(key=STANDING + key, scope=shown, up_to=standing.up_to, times=standing.times)
+        digest = terms(self.agent, self.tool, self.gates, gate)
+        key = STANDING + fingerprint(digest, scope, self.call.requester)
+        return Offer(key=key, terms=digest, scope=shown, up_to=standing.up_to, times=standing.times)
 
     def _scope(self, by: Function | None) -> str | None:
         if by is None:
             return None
         value = self.evaluate(by)
-        text = value if isinstance(value, str) else to_json(value).decode()
-        # The scope is shown to approvers, so a secret in it has to stay hidden.
-        is_secret = any(secret in text for secret in self.arguments.secrets)
-        return MASK if is_secret else text
+        return value if isinstance(value, str) else to_json(value).decode()
+
+    def _shown(self, scope: str | None) -> str | None:
+        """A scope as approvers see it, so a secret in it has to stay hidden."""
+        if scope is None:
+            return None
+        is_secret = any(secret in scope for secret in self.arguments.secrets)
+        return MASK if is_secret else scope[:_LONGEST_SCOPE]
 
 
 def _is_over(total: Total | None, facts: Facts | None) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from sayso.core.calls.ledger import Book, Standing
 from sayso.core.calls.policy import STANDING, Grant
-from sayso.errors import NotFound, Unreadable, bad_cursor
+from sayso.errors import BadRequest, NotFound, SetupError, Unreadable, bad_cursor
 from sayso.schema import StandingPage, StandingView
 from sayso.steps.engine import Engine
 from sayso.storage import keys
@@ -25,9 +25,16 @@ def standing_page(
     folder = keys.LEDGER + STANDING
     listed = engine.store.list(folder, folder + cursor if cursor else "", _BOOKS_PER_PAGE)
     names = [item.key.removeprefix(folder) for item in listed]
-    pages = engine.in_parallel(lambda name: _in_force(engine, name, among), names)
+    books = engine.in_parallel(lambda name: _read(engine, name), names)
+    now = engine.clock.now()
+    views = [
+        _view(standing, book.uses_left(standing.grant, now))
+        for book in books
+        for standing in book.in_force(now)
+        if among(standing.grant) and not _is_ended_by_a_deploy(engine, standing)
+    ]
     last = names[-1] if len(names) == _BOOKS_PER_PAGE else None
-    return StandingPage(standing=[view for page in pages for view in page], next=last)
+    return StandingPage(standing=views, next=last)
 
 
 def revoke(engine: Engine, id: str, by: str, among: Among = lambda _: True) -> None:
@@ -45,13 +52,25 @@ def revoke(engine: Engine, id: str, by: str, among: Among = lambda _: True) -> N
     engine.runs.ledger.update(STANDING + match[1], revoked)
 
 
-def _in_force(engine: Engine, name: str, among: Among) -> list[StandingView]:
+def _read(engine: Engine, name: str) -> Book:
     try:
-        book, now = engine.runs.ledger.read(STANDING + name).book, engine.clock.now()
+        return engine.runs.ledger.read(STANDING + name).book
     except Unreadable:  # It covers no call either.
-        return []
-    shown = (each for each in book.in_force(now) if among(each.grant))
-    return [_view(each, book.uses_left(each.grant, now)) for each in shown]
+        return Book()
+
+
+def _is_ended_by_a_deploy(engine: Engine, standing: Standing) -> bool:
+    from sayso.agent.standing import has_ended  # Few requests need the agents.
+
+    try:
+        agent = engine.agent(standing.agent)
+        tool = agent.tool(standing.tool)
+    except SetupError:  # It has to stay in sight while the agents file is broken.
+        return False
+    except (BadRequest, NotFound):
+        return True
+    delisted = engine.delisted(standing.grant.givers)
+    return has_ended(standing, tool, agent.gates_of(tool.name), delisted)
 
 
 def _view(standing: Standing, uses_left: int) -> StandingView:

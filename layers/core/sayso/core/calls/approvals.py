@@ -75,7 +75,7 @@ class Approvals:
         return voter.subject if rule.audience == "deployment" and is_listed else None
 
     def seat_at_once(self, rule: Rule, voter: Voter) -> str | None:
-        """As in a fresh call, which has not yet escalated. A standing approval needs this."""
+        """The voter's seat before any escalation, which is what a standing approval needs."""
         return self.seat(rule, voter, seq=0)
 
     def accepts(self, voter: Voter) -> bool:
@@ -102,7 +102,7 @@ class Approvals:
 
     @cached_property
     def rules(self) -> list[Rule]:
-        """Those in force. A gate that names approvers takes the place of any that names none."""
+        """Those in force. Once named approvers have to be asked, the deployment's are not."""
         rules = list(self.policy.rules) or [self._fallback()]
         if any(rule.audience == "named" and not self._grant(rule) for rule in rules):
             return [rule for rule in rules if rule.audience != "deployment"]
@@ -190,6 +190,11 @@ class Approvals:
                 grants.append(grant)
         return grants
 
+    def could_give(self, rule: Rule, grant: Grant) -> bool:
+        """Whether its givers are all still the rule's approvers, and still make its quorum."""
+        seats = {self.seat_at_once(rule, giver) for giver in grant.givers}
+        return None not in seats and len(seats) >= rule.quorum
+
     def _count(self, rule: Rule) -> Count:
         votes: dict[str, Vote] = {}
         for vote in self.votes:
@@ -202,13 +207,8 @@ class Approvals:
         return Count(rule, people, votes, needed, grant)
 
     def _grant(self, rule: Rule) -> Grant | None:
-        """One whose givers are all still the rule's approvers."""
-        for grant in self.grants:
-            if rule.offer and grant.offer.key == rule.offer.key:
-                seats = {self.seat_at_once(rule, giver) for giver in grant.givers}
-                if None not in seats and len(seats) >= rule.quorum:
-                    return grant
-        return None
+        given = (g for g in self.grants if rule.offer and g.offer.key == rule.offer.key)
+        return next((grant for grant in given if self.could_give(rule, grant)), None)
 
     def _people(self, rule: Rule, seq: float = inf) -> list[Person]:
         if rule.audience == "requester":
@@ -228,7 +228,7 @@ class Approvals:
         return person.is_among([self.editor.subject]) or identify(self.editor, [person]) is not None
 
     def _fallback(self) -> Rule:
-        """Policy could have run this call, so there must always be somebody who can decide it."""
+        """The rule when no gate matches. If it names only requesters, the deployment decides."""
         rule = self.policy.fallback or Rule()
         is_empty = all(person.is_among(self.requesters) for person in rule.approvers)
         return Rule() if rule.audience == "named" and is_empty and not rule.problem else rule

@@ -21,7 +21,10 @@ class Offer(Frozen):
     """The standing approval that a gate offers for calls like this one."""
 
     key: str
-    """In the ledger. It stands for the gate, the value of its `by`, and the requester."""
+    """In the ledger. It stands for the terms, the value of the gate's `by`, and the requester."""
+
+    terms: str = ""
+    """A digest of the gate and its tool."""
 
     scope: str | None = None
     """The value of `by`, to show."""
