@@ -177,8 +177,7 @@ def test_enter_in_a_field_decides_nothing_and_removes_nothing(form, kept):
     form.get_by_label("limit").fill("7")
     for label in ("limit", "sql", "tables 1", "Comment"):
         form.get_by_label(label).press("Enter")
-    with form.expect_navigation():
-        form.get_by_label("before", exact=True).press("Enter")
+    form.get_by_label("before", exact=True).press("Enter")
     expect(form.get_by_label("limit")).to_have_value("7")
     expect(form.get_by_label("tables 1")).to_have_value(re.compile("orders"))
     press(form, "Check the changes")
