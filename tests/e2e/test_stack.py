@@ -104,7 +104,7 @@ def test_each_example_runs_from_the_command_line(stack, agent, message, yeses, a
     assert answer in sayso(stack, "show", run["id"])
 
 
-def mailed_link(words, path="/review/"):
+def mailed_link(words):
     def mailed():
         sent = httpx2.get(f"{os.environ['AWS_ENDPOINT_URL']}/_ministack/ses/messages").json()
         mails = (mail for mails in sent["messages"].values() for mail in mails)
@@ -113,7 +113,6 @@ def mailed_link(words, path="/review/"):
     (mail,) = eventually(mailed)
     assert APPROVER in mail["To"]
     return re.search(r"http\S+/(review|inbox/signin)/\S+", mail["BodyText"])[0]
-    return re.search(rf"http\S+{path}\S+", mail["BodyText"])[0]
 
 
 def test_an_approver_decides_through_the_mailed_link(stack, client):
@@ -130,8 +129,8 @@ def test_an_approver_decides_through_the_mailed_link(stack, client):
     assert link.rpartition("/")[2] not in stack.log()
 
 
-def test_an_approver_signs_in_by_mail(stack):
-    inbox, cookies = f"{stack.outputs['ApiUrl']}/inbox", {}
+def test_an_approver_signs_in_by_mail_and_decides_in_the_inbox(stack, client):
+    inbox, cookies = stack.outputs["InboxUrl"], {}
 
     def visit(method, url, **form):
         # By hand, because the emulator has no HTTPS and the cookies need it.
@@ -141,9 +140,10 @@ def test_an_approver_signs_in_by_mail(stack):
         return reply
 
     def submit(url, **form):
-        csrf = re.search(r'name="csrf" value="([^"]+)"', visit("GET", url).text)[1]
-        return visit("POST", url, csrf=csrf, **form)
+        hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', visit("GET", url).text)
+        return visit("POST", url, **dict(hidden), **form)
 
+    assert visit("GET", inbox).headers["Location"] == "/inbox/signin"
     assert "Check your mail" in submit(f"{inbox}/signin", email=APPROVER).text
     link = mailed_link("sign in to Sayso")
     assert link.startswith(inbox)
@@ -151,6 +151,12 @@ def test_an_approver_signs_in_by_mail(stack):
     assert visit("GET", f"{inbox}/signin").headers["Location"] == "/inbox"
     assert visit("GET", link).status_code == 404
     assert link.rpartition("=")[2] not in stack.log()
+
+    run = client.wait(client.start("support", "Refund $66 of order A-1001").id)
+    (path,) = re.findall(rf'href="/inbox(/runs/{run.id}/calls/\w+)"', visit("GET", inbox).text)
+    assert submit(inbox + path, decision="approve").status_code == 303
+    assert client.wait(run.id).answer.startswith("Refunded $66.00")
+    assert visit("GET", f"{inbox}/runs").status_code == 403
 
 
 def test_the_doctor_checks_the_stack_from_inside(stack):
@@ -309,28 +315,3 @@ def test_a_model_a_key_and_one_address_are_enough(deploy):
         (delivery,) = eventually(lambda: client.get(run_id).calls[0].deliveries)
     assert (delivery.recipient, delivery.status) == (APPROVER, "sent")
     assert f"{APPROVER} can be reached." in sayso(stack, "doctor")
-
-
-def test_an_approver_signs_in_to_the_inbox_and_decides_there(stack, client):
-    run = client.wait(client.start("support", "Refund $66 of order A-1001").id)
-    cookies = {}
-
-    def open(url, form=None):
-        """Cookies go by hand, since they are for HTTPS and the emulator has none."""
-        headers = {"Cookie": "; ".join(cookies.values())}
-        reply = httpx2.request("POST" if form else "GET", url, data=form, headers=headers)
-        for cookie in reply.headers.get_list("Set-Cookie"):
-            cookies[cookie.partition("=")[0]] = cookie.partition(";")[0]
-        return reply
-
-    def submit(url, **form):
-        hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', open(url).text)
-        return open(url, dict(hidden) | form)
-
-    api, inbox = stack.outputs["ApiUrl"], stack.outputs["InboxUrl"]
-    submit(api + open(inbox).headers["Location"], email=APPROVER)
-    submit(mailed_link("/inbox/signin/link", path="/inbox/signin/link"))
-    (path,) = re.findall(rf'href="(/inbox/runs/{run.id}/calls/\w+)"', open(inbox).text)
-    assert submit(api + path, decision="approve").status_code == 303
-    assert client.wait(run.id).answer.startswith("Refunded $66.00")
-    assert open(f"{inbox}/runs").status_code == 403
