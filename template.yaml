@@ -344,6 +344,9 @@ Resources:
         SendMessage:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: "/runs/{id}/messages"}
+        GetFile:
+          Type: HttpApi
+          Properties: {ApiId: !Ref Api, Method: GET, Path: "/runs/{id}/files/{file}"}
         UploadPart:
           Type: HttpApi
           Properties: {ApiId: !Ref Api, Method: POST, Path: /uploads}

@@ -1,6 +1,9 @@
 """Small real files, and one of any size."""
 
+import base64
+import json
 import random
+import re
 import struct
 import zlib
 
@@ -22,3 +25,9 @@ def pdf(name="invoice.pdf", size=200):
     opening, end = b"%PDF-1.4\n", b"\n%%EOF\n"
     filling = random.Random(name).randbytes(size - len(opening) - len(end))
     return File(name, "application/pdf", opening + filling + end)
+
+
+def data_in(request):
+    """The data of each file in a request to a model."""
+    encoded = re.findall(r";base64,([^\"]*)", json.dumps(request.json))
+    return [base64.b64decode(each) for each in encoded]

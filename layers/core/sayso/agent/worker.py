@@ -12,11 +12,13 @@ from sayso.agent.agent import Agent
 from sayso.agent.gate import Gate
 from sayso.agent.review import Review
 from sayso.core import limits
+from sayso.core.conversation.files import check_together, describe
 from sayso.core.faults import log_fault
 from sayso.core.identity import Person
 from sayso.core.masking import mask
 from sayso.errors import SaysoError, ToolError
-from sayso.tools.jobs import Job, Report
+from sayso.tools.file import File
+from sayso.tools.jobs import Job, Report, ReturnedFile
 from sayso.tools.python import Function
 from sayso.tools.results import result_text
 from sayso.tools.tool import Pending, Tool
@@ -86,7 +88,7 @@ class Worker:
         except (Exception, SystemExit) as error:
             self.on_fault(f"The tool {tool.name}", error, job.arguments.secrets)
             return Report(outcome="crashed", text=f"The tool raised {type(error).__name__}.")
-        return Report(outcome="succeeded", text=result_text(value))
+        return _success(value)
 
     def _inspect(self, agent: Agent, job: Job) -> Report:
         review = agent.review(job.tool, job.arguments, job.call)
@@ -134,6 +136,31 @@ class Worker:
         return (
             f"The approvers that were found will not do: {problems[0]}" if problems else (*people,)
         )
+
+
+def _success(value: object) -> Report:
+    """A `File` goes to the model as one, whether it is the result or an item of a list."""
+    items = value if isinstance(value, list | tuple) else [value]
+    if not any(isinstance(item, File) for item in items):
+        return Report(outcome="succeeded", text=result_text(value))
+    lines: list[str] = []
+    files: list[ReturnedFile] = []
+    for item in items:
+        lines.append(_hand_back(item, files) if isinstance(item, File) else result_text(item))
+    return Report(outcome="succeeded", text=result_text("\n".join(lines)), files=tuple(files))
+
+
+def _hand_back(file: File, files: list[ReturnedFile]) -> str:
+    """The tool has run by now, so a file that will not do is left out and the call succeeds."""
+    try:
+        name = describe(limits.cut(file.name, 1000), file.data, file.media_type).name
+        sizes = [len(each.data) for each in files] + [len(file.data)]
+        check_together(sizes)
+        limits.check_bytes("The files of a result", sum(sizes), limits.INLINE_BYTES)
+    except SaysoError as error:
+        return f"[A file was left out. {error.message}]"
+    files.append(ReturnedFile(name=name, data=file.data))
+    return f"Returned {name}."
 
 
 def _describe(review: Review, preview: Function) -> str:

@@ -8,10 +8,11 @@ from sayso.core import events as e
 from sayso.core.calls import order
 from sayso.core.calls.policy import Total
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.files import content_with
 from sayso.core.identity import names_of
 from sayso.core.masking import mask
 from sayso.core.state import State
-from sayso.core.text import shorten, visible_json
+from sayso.core.text import content_text, shorten, visible_json
 
 REASONS: dict[e.Reason, str] = {
     "edited": "An approver changed the arguments, so earlier approvals no longer count.",
@@ -82,7 +83,8 @@ def quotes(run: State, call: CallState, *, is_waiting: bool) -> list[Quote]:
     messages = run.inbox if is_waiting else []
     for number, message in list(enumerate(messages, 1))[-_MOST_MESSAGES:]:
         which = f" ({number} of {len(messages)})" if len(messages) > 1 else ""
-        said.append(Quote(f"The user has since written{which}", message.text))
+        text = content_text(content_with(message.text, message.files))
+        said.append(Quote(f"The user has since written{which}", text))
     return [Quote(by, shorten(mask(text, run.secrets), _LONGEST_MESSAGE)) for by, text in said]
 
 

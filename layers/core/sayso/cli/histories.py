@@ -12,8 +12,10 @@ from sayso.cli.target import Target, with_target
 from sayso.client import Client
 from sayso.core.values import Message
 from sayso.errors import BadRequest, Conflict
+from sayso.formats.attachments import with_data
 from sayso.formats.export import WRITERS, first_turns, unanswered, with_outcome_unknown
 from sayso.formats.files import messages_in
+from sayso.models.attachments import moved_out_of_results
 from sayso.schema import RunView
 
 _MOST_READS = 5
@@ -69,7 +71,7 @@ def import_(target: Target, file: BinaryIO, agent: str | None, **details: Any) -
 )
 @with_target(works=False)
 def export(target: Target, run_id: str, form: str, turn: int | None, file: BinaryIO) -> None:
-    """Write out the conversation of RUN, with secret arguments masked."""
+    """Write out the conversation of RUN and its files, with secret arguments masked."""
     messages, statuses = _read(target.client, run_id, turn)
     if in_doubt := [id for id, status in statuses.items() if status != "pending"]:
         messages = with_outcome_unknown(messages, in_doubt)
@@ -81,6 +83,8 @@ def export(target: Target, run_id: str, form: str, turn: int | None, file: Binar
             "Before you import, cancel the original:"
         )
         output.note(f"  {target.command('cancel', run_id)}")
+    whole = with_data(messages, lambda part: target.client.file(run_id, part).data)
+    messages = list(moved_out_of_results(whole))  # No format takes a file in a result.
     file.write(f"{output.json_text(WRITERS[form](messages))}\n".encode())
 
 

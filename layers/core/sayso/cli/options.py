@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from sayso.core.validation import refuse_unseen_rounding
 from sayso.core.values import Json
+from sayso.tools.file import File
 
 DEFAULT_STATE = Path(".sayso")
 DEFAULT_PORT = 8750
@@ -51,6 +52,15 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 run_argument = click.argument("run_id", metavar="RUN")
 requester_option = click.option(
     "--requester", metavar="WHO", help="Who is asking. They cannot vote as a named approver."
+)
+files_option = click.option(
+    "--file",
+    "files",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    callback=lambda _context, _option, paths: [File.read(path) for path in paths],
+    metavar="FILE",
+    help="An image or a PDF to go with the message. Repeat it for more.",
 )
 context_option = click.option(
     "--context", type=JsonObject(), help="A JSON object for the tools, hidden from the model."

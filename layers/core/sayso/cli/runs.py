@@ -9,7 +9,13 @@ from typing import Any
 import click
 
 from sayso.cli import output
-from sayso.cli.options import context_option, json_option, requester_option, run_argument
+from sayso.cli.options import (
+    context_option,
+    files_option,
+    json_option,
+    requester_option,
+    run_argument,
+)
 from sayso.cli.target import Target, with_target
 from sayso.schema import RunView
 
@@ -34,6 +40,7 @@ def reports_run(command: Callable[..., RunView]) -> Callable[..., None]:
 @click.argument("agent")
 @click.argument("message")
 @click.option("--id", metavar="ID", help="The run's id, which makes the command safe to repeat.")
+@files_option
 @requester_option
 @context_option
 @reports_run
@@ -47,6 +54,7 @@ def run(target: Target, agent: str, message: str, **details: Any) -> RunView:
 @run_argument
 @click.argument("message")
 @click.option("--id", metavar="ID", help="The message's id. It makes the command safe to repeat.")
+@files_option
 @click.option("--interrupt", is_flag=True, help="Withdraw the calls that have not started.")
 @reports_run
 @with_target(works=True)

@@ -79,6 +79,7 @@ class AsyncClient:
     delete = _awaited(Client.delete)
     erase = _awaited(Client.erase)
     events = _awaited(Client.events)
+    file = _awaited(Client.file)
     request = _awaited(Client.request)
     close = _awaited(Client.close)
 

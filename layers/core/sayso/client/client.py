@@ -12,12 +12,13 @@ from urllib.parse import quote
 from pydantic import JsonValue
 
 from sayso.client.connection import Connection
-from sayso.client.files import attach
+from sayso.client.files import attach, history
 from sayso.client.patience import Patience
 from sayso.client.transport import HttpTransport
 from sayso.core import limits
 from sayso.core.calls.policy import Choice
-from sayso.core.values import Json, Message
+from sayso.core.conversation.files import attachment_in
+from sayso.core.values import Attachment, Json, Message
 from sayso.errors import Conflict, Unavailable, no_such_run
 from sayso.schema import (
     ID_PATTERN,
@@ -28,13 +29,14 @@ from sayso.schema import (
     Erasure,
     ErasurePage,
     EventPage,
+    FileView,
     ListedRun,
     RunEvent,
     RunView,
     StandingView,
     new_run_id,
 )
-from sayso.tools.file import File
+from sayso.tools.file import File, download
 
 if TYPE_CHECKING:
     import boto3
@@ -73,7 +75,7 @@ class Client(Connection):
     ) -> RunView:
         """Give an `id` of your own, and even a repeat from another process starts one run."""
         id = new_run_id(datetime.now(UTC), secrets.token_hex(6)) if id is None else id
-        body = _given(messages=messages, requester=requester, context=context)
+        body = _given(requester=requester, context=context) | history(self, messages)
         body |= self._said(message, files, room=limits.INLINE_BYTES if messages is None else 0)
         try:
             return self._run("POST", "/runs", {"agent": agent, "id": id, **body})
@@ -257,6 +259,13 @@ class Client(Connection):
         """In OpenAI chat form. With `details`, the assistant's also give `model` and `usage`."""
         query = {"details": "true" if details else None}
         return self.pages(f"{run_path(run_id)}/messages", "messages", query=query)
+
+    def file(self, run_id: str, file: Attachment | Message) -> File:
+        """Fetch what an `attachment` part of a message names, or one of an event's `files`."""
+        named = file if isinstance(file, Attachment) else attachment_in(file)
+        path = f"{run_path(run_id)}/files/{quote(named.id, safe='')}"
+        view = FileView.model_validate(self.request("GET", path))
+        return File(named.name, named.media_type, view.data or download(view.url or "", named.id))
 
     def audit(
         self,

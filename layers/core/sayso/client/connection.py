@@ -40,7 +40,8 @@ class Connection:
 
         given = {name: value for name, value in (query or {}).items() if value is not None}
         target = f"{path}?{urlencode(given, quote_via=quote)}" if given else path
-        data = _encode(body)
+        data = encode(body)
+        limits.check_size("body", data, limits.REQUEST_BYTES)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type(Unavailable),
             stop=tenacity.stop_after_attempt(self._tries),
@@ -82,13 +83,11 @@ class Connection:
         return _decode(status, reply)
 
 
-def _encode(body: object) -> bytes:
+def encode(body: object) -> bytes:
     try:
-        data = b"" if body is None else to_json(body)
+        return b"" if body is None else to_json(body)
     except PydanticSerializationError as error:
         raise BadRequest("invalid_request", f"body: cannot be written as JSON: {error}") from None
-    limits.check_size("body", data, limits.REQUEST_BYTES)
-    return data
 
 
 def _decode(status: int, reply: bytes) -> Any:

@@ -3,9 +3,9 @@
 import secrets
 from collections.abc import Iterable
 
-from sayso.client.connection import Connection
+from sayso.client.connection import Connection, encode
 from sayso.core import limits
-from sayso.core.conversation.files import check_together, describe, id_of
+from sayso.core.conversation.files import check_history, check_together, describe, id_of
 from sayso.schema import NewFile, Upload, UploadPart
 from sayso.tools.file import File
 
@@ -21,6 +21,14 @@ def attach(connection: Connection, files: Iterable[File], room: int) -> list[New
     if sum(sizes) <= room:
         return [NewFile(name=file.name, data=file.data) for file in files] or None
     return [NewFile(name=file.name, upload=upload(connection, file.data)) for file in files]
+
+
+def history(connection: Connection, messages: object) -> dict[str, object]:
+    """The field of a request that holds a history. Its files can make it too large to go inside."""
+    if len(text := encode(messages)) <= limits.INLINE_BYTES:
+        return {} if messages is None else {"messages": messages}
+    check_history(text)
+    return {"messages_upload": upload(connection, text)}
 
 
 def upload(connection: Connection, data: bytes) -> Upload:

@@ -5,8 +5,9 @@ from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 from sayso.core.calls.state import CallState
+from sayso.core.conversation.files import PART, with_parts
 from sayso.core.conversation.transcript import as_text
-from sayso.core.values import MASK, META, Json, Message
+from sayso.core.values import MASK, META, Attachment, Json, Message
 
 _T = TypeVar("_T")
 
@@ -36,10 +37,24 @@ def shown_arguments(call: CallState, secrets: Collection[str]) -> Json:
 
 def mask_message(message: Message, secrets: Collection[str]) -> Message:
     masked = message.get(META, {}).get("masked", {})
-    shown = {**message, "content": mask(message.get("content"), secrets)}
+    if isinstance(content := message.get("content"), list):
+        shown = with_parts(message, lambda part: [_mask_part(part, secrets)])
+    else:
+        shown = {**message, "content": mask(content, secrets)}
     if calls := message.get("tool_calls"):
         shown["tool_calls"] = [_mask_call(call, masked.get(call["id"]), secrets) for call in calls]
     return shown
+
+
+def mask_file(file: Attachment, secrets: Collection[str]) -> Attachment:
+    return file.model_copy(update={"name": mask(file.name, secrets)})
+
+
+def _mask_part(part: Message, secrets: Collection[str]) -> Message:
+    """A file's id and size are Sayso's own, and hold a secret's digits only by chance."""
+    if part["type"] == PART:
+        return part | {"name": mask(part["name"], secrets)}
+    return mask(part, secrets)
 
 
 def _mask_call(call: Message, masked: Message | None, secrets: Collection[str]) -> Message:

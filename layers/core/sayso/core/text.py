@@ -92,7 +92,13 @@ def shorten(text: str, most: int, mark: str = "…") -> str:
 
 
 def content_text(content: str | list[dict[str, Any]] | None) -> str:
-    """A message's words, with the type of each part that has none."""
+    """A message's words, with the name or the type of each part that has none."""
     if isinstance(content, list):
-        return "\n".join(part.get("text") or f"[{part.get('type')}]" for part in content)
+        return "\n".join(map(_part_text, content))
     return content or ""
+
+
+def _part_text(part: dict[str, Any]) -> str:
+    if part.get("type") == "attachment":
+        return f"[File: {part['name']}]"
+    return part.get("text") or f"[{part.get('type')}]"

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from sayso.formats.fields import Fields, quoted, refusal
 
 Part = dict[str, Any]
-"""Text or an image, as in the `content` of an OpenAI message."""
+"""Text, an image or a file, as in the `content` of an OpenAI message."""
 
 DATA_URL = re.compile(r"data:(image/[\w.+-]+)[^,]*;base64,", re.IGNORECASE)
 
@@ -69,7 +69,8 @@ class Entry:
     @property
     def text(self) -> str:
         if any(part["type"] != "text" for part in self.parts):
-            raise refusal(self.place, "an image can be carried over only in a user's message.")
+            what = "a file" if any(part["type"] == "file" for part in self.parts) else "an image"
+            raise refusal(self.place, f"{what} can be carried over only in a user's message.")
         return "\n".join(part["text"] for part in self.parts)
 
 
@@ -89,6 +90,12 @@ def image_part(url: str, detail: str, place: str) -> Part:
         raise refusal(place, "an image needs an http(s) URL, or base64 data with its media type.")
     image = {"url": url, "detail": detail.lower()} if detail else {"url": url}
     return {"type": "image_url", "image_url": image}
+
+
+def file_part(data: str, name: str, place: str) -> Part:
+    if not data or data[:8].lower().startswith(("http://", "https://")):
+        raise refusal(place, "a file can be carried over only with its data, not by an id or URL.")
+    return {"type": "file", "file": {"filename": name, "file_data": data}}
 
 
 def usage_in(holder: Fields) -> dict[str, int]:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from sayso.core.conversation.files import PDF
 from sayso.core.values import Message
 from sayso.errors import BadRequest
 from sayso.formats.entries import DATA_URL, Part, text_part
@@ -106,6 +107,9 @@ def _dotnet_item(kind: str, item: Item) -> Item:
         return {"$type": "TextContent", "Text": item["text"]}
     if kind == "image_url":
         return {"$type": "ImageContent", **_dotnet_image(**item["image_url"])}
+    if kind == "file":
+        data = item["file"]["file_data"].partition(",")[2]
+        return {"$type": "BinaryContent", "MimeType": PDF, "Data": data}
     names = _present(PluginName=item["plugin"], FunctionName=item["function"])
     if kind == "call":
         arguments = _arguments(item["arguments"])
@@ -141,6 +145,8 @@ def _python_item(kind: str, item: Item) -> Item:
     if kind == "image_url":
         url = item["image_url"]["url"]
         return {"content_type": "image", "data_uri" if DATA_URL.match(url) else "uri": url}
+    if kind == "file":
+        return {"content_type": "binary", "data_uri": item["file"]["file_data"]}
     names = _present(
         id=item["id"], name=item["name"], plugin_name=item["plugin"], function_name=item["function"]
     )

@@ -2,15 +2,20 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import count
+
+from pydantic_core import from_json, to_json
 
 from sayso.agent.agent import Agent
 from sayso.core import limits, providers
 from sayso.core.calls.checks import REJECTED
+from sayso.core.conversation.files import PART, check_history
 from sayso.core.values import MASK, META, Json, Message, Usage
 from sayso.errors import BadRequest, NotFound, TooLarge
 from sayso.formats import openai_chat, responses, semantic_kernel
-from sayso.formats.entries import Entry, ImportedCall, parsed
+from sayso.formats.attachments import Extractor
+from sayso.formats.entries import Entry, ImportedCall, Part, parsed
 from sayso.formats.fields import Fields, quoted, refusal
 from sayso.formats.files import messages_in, refuse_repeated_keys
 from sayso.formats.masks import masked_by_type
@@ -26,12 +31,27 @@ def read_history(source: object, agent: Agent) -> History:
     read = [_entry(Fields(m, f"messages[{n}]")) for n, m in enumerate(messages_in(source))]
     entries = list(responses.as_turns([entry for entry in read if entry]))
     pair(entries)
+    files = Extractor()
+    for entry in (entry for entry in entries if entry.role == "user"):
+        entry.parts = files.parts(entry.parts, entry.place)
     settled, unfinished, later = _split([entry for entry in entries if _is_own_message(entry)])
     fitter = _Fitter(agent)
     messages = [message for entry in settled for message in fitter.messages(entry)]
     open_turn = fitter.open_turn(unfinished, later) if unfinished else None
     usage = sum((Usage(**entry.usage) for entry in settled if entry.usage), Usage())
-    return History(messages, usage, tuple(fitter.secrets), open_turn)
+    return History(messages, usage, tuple(fitter.secrets), open_turn, files.found)
+
+
+def read_upload(text: bytes, agent: Agent) -> History:
+    """For a history that came in parts, and so has met no limit yet."""
+    check_history(text)
+    try:
+        source = from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise refusal("messages_upload", f"not valid JSON: {error}") from None
+    history = read_history(source, agent)
+    limits.check_size("messages, without files", to_json(history.messages), limits.REQUEST_BYTES)
+    return history
 
 
 def _entry(message: Fields) -> Entry | None:
@@ -108,7 +128,7 @@ class _Fitter:
         reply = ModelReply(entry.text or None, calls, entry.model or None, Usage(**entry.usage))
         # No format has a field for this, so only the words that Sayso exported can tell.
         rejected = [id for id, text in results.items() if text.startswith(REJECTED)]
-        return OpenTurn(reply, results, [_waiting_text(message) for message in later], rejected)
+        return OpenTurn(reply, results, [_waiting_content(message) for message in later], rejected)
 
     def _fit(self, call: ImportedCall) -> ReplyCall:
         if call.name not in self._tools:
@@ -166,9 +186,12 @@ def _content(entry: Entry) -> object:
     return entry.parts if entry.role == "user" and not is_plain else entry.text
 
 
-def _waiting_text(entry: Entry) -> str:
-    if entry.author or not isinstance(_content(entry), str):
-        problem = "after an unanswered call, a message can be plain text only: no parts or name."
+def _waiting_content(entry: Entry) -> str | list[Part]:
+    words = replace(entry, parts=[part for part in entry.parts if part["type"] != PART])
+    has_files = words.parts != entry.parts
+    is_plain = all(part["type"] == "text" for part in words.parts)
+    if entry.author or not (is_plain if has_files else isinstance(_content(entry), str)):
+        problem = "after an unanswered call, a message can have only one text, files and no name."
         raise refusal(entry.place, problem)
-    limits.check_size(entry.place, entry.text, limits.MESSAGE_BYTES)
-    return entry.text
+    limits.check_size(entry.place, words.text, limits.MESSAGE_BYTES)
+    return entry.parts if has_files else entry.text

@@ -5,6 +5,7 @@ from sayso.formats.entries import (
     ImportedCall,
     ImportedResult,
     Part,
+    file_part,
     image_part,
     result_text,
     role_of,
@@ -60,6 +61,10 @@ def _part(part: Fields) -> Part:
             image = part.child("image_url")
             content = image_part(image.text("url"), image.text("detail"), part.place)
             image.finish()
+        case "file" | "inputfile":
+            file = part.child("file") if part.holds("file") else part
+            content = file_part(file.text("file_data"), file.text("filename"), part.place)
+            file.finish()
         case _:
             raise refusal(part.place, f"a part of type {quoted(kind)} cannot be carried over.")
     part.finish()

@@ -8,6 +8,7 @@ from sayso.formats.entries import (
     ImportedCall,
     ImportedResult,
     Part,
+    file_part,
     image_part,
     parsed,
     result_text,
@@ -60,6 +61,8 @@ def _read_item(item: Fields, entry: Entry, *, is_dotnet: bool) -> None:
             entry.parts.append(text_part(item.text("text")))
         case "image":
             entry.parts.append(_image(item))
+        case "binary":
+            entry.parts.append(file_part(item.text("data", "data_uri", "uri"), "", item.place))
         case "functioncall":
             id, arguments = item.text("id", "call_id"), item.take("arguments", object)
             entry.calls.append(ImportedCall(item.place, id, _name(item), arguments, is_dotnet))

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from sayso.core.values import Attachment
 from sayso.schema.views import CallView, RunView, View
 
 LONGEST_HOLD_SECONDS = 20
@@ -18,6 +19,9 @@ class RunEvent(View):
 
     text: str | None = None
     """A user's `message`, or for `text`, the next piece of the model's reply."""
+
+    files: list[Attachment] | None = None
+    """Those of a `message`."""
 
     call: CallView | None = None
     """A `call` that is new or has changed, as it is now."""

@@ -54,6 +54,9 @@ class StartRun(Frozen):
     messages: _History | None = None
     """A history to start from, as JSON or as the text of a file."""
 
+    messages_upload: Upload | None = None
+    """In place of `messages`, when their files make them too large: that field's JSON."""
+
     id: Id | None = None
     """Makes the request safe to repeat."""
 
@@ -65,7 +68,9 @@ class StartRun(Frozen):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if self.message is None and self.messages is None and not self.files:
+        if self.messages is not None and self.messages_upload:
+            raise _problem("give either `messages` or `messages_upload`")
+        if self.messages is None and not (self.message or self.files or self.messages_upload):
             raise _problem("give `message`, `messages` or both")
         limits.check_size("message", self.message or "", limits.MESSAGE_BYTES)
         _check_json("context", self.context, limits.CONTEXT_BYTES)
@@ -73,7 +78,8 @@ class StartRun(Frozen):
 
     @property
     def uploads(self) -> list[Upload]:
-        return [file.upload for file in self.files or () if file.upload]
+        of_files = (file.upload for file in self.files or ())
+        return [upload for upload in (*of_files, self.messages_upload) if upload]
 
 
 class SendMessage(Frozen):

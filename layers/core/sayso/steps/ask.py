@@ -1,5 +1,6 @@
 """Getting one reply from the model while a lease lasts."""
 
+import re
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from sayso.storage.drafts import DraftWriter
 
 _QUICK_PAUSES = (timedelta(seconds=0.5), timedelta(seconds=1), timedelta(seconds=2))
+_ABOUT_A_FILE = r"(?i)image|(?<!pro)file|pdf|document|multi-?modal|vision"
 
 
 class Asker:
@@ -40,9 +42,17 @@ class Asker:
                 self.spent += error.usage or Usage()
                 if self._draft:
                     self._draft.restart()
-                is_full = error.failure.code == "context_too_long"
-                if not (history.shrink() if is_full else self._paused_after(error)):
+                if not self._can_ask_again(error, history):
                     raise
+
+    def _can_ask_again(self, error: ModelError, history: History) -> bool:
+        failure = error.failure
+        if failure.code == "context_too_long":
+            return history.shrink()
+        is_refused = failure.code == "model_bad_request" and not error.retryable
+        if is_refused and re.search(_ABOUT_A_FILE, failure.message):
+            return history.forgo_files()
+        return self._paused_after(error)
 
     def _request(self, instructions: str, history: History) -> ModelReply:
         messages = history.messages()

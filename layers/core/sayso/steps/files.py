@@ -1,14 +1,16 @@
-"""Files on their way into a run, and out to a tool."""
+"""Files on their way into a run, and out to an app or a tool."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
+from sayso.core import limits
 from sayso.core.conversation.files import check_together, describe, id_of
 from sayso.core.values import Attachment, Origin, Result
-from sayso.errors import BadRequest, SaysoError, Unavailable
-from sayso.schema import NewFile, Upload
+from sayso.errors import BadRequest, NotFound, SaysoError, Unavailable
+from sayso.schema import FILE_ID_PATTERN, FileView, NewFile, Upload
 from sayso.steps.engine import Engine
 from sayso.storage import files, keys
 from sayso.storage.heads import Run
@@ -52,6 +54,16 @@ def clear(engine: Engine, uploads: Iterable[Upload]) -> None:
     """Once their request is stored, so that erasing the run leaves no copy."""
     with suppress(Unavailable):  # The sweep removes what stays.
         engine.in_parallel(partial(files.remove_upload, engine.store), [u.id for u in uploads])
+
+
+def for_app(engine: Engine, run: Run, id: str) -> FileView:
+    data = files.find(engine.store, run.origin, id) if re.fullmatch(FILE_ID_PATTERN, id) else None
+    if data is None:
+        raise NotFound("no_such_file", f"Run {run.origin.id} has no such file.")
+    if engine.signed_url and len(data) > limits.INLINE_BYTES:
+        key, file = keys.file(run.origin, id), describe("file", data)
+        return FileView(url=engine.signed_url(key, file, timedelta(minutes=1)))
+    return FileView(data=data)
 
 
 def for_worker(engine: Engine, run: Run, until: datetime) -> Iterator[JobFile]:

@@ -73,10 +73,15 @@ class History:
         self._refusals += 1
         return self._plan.halve(trusts_last_turn=self._refusals == 1)
 
+    def forgo_files(self) -> bool:
+        """Or a file that the model refuses would be in every later request, and fail them all."""
+        return self._plan.forgo_files()
+
     def _entry(self, place: int, cut: int | None, start: int) -> Entry:
         """A result that is already shortened, or outside the window, need not be measured."""
         message = self._whole(place) if cut is None and place >= start else self._stored[place]
-        return Entry(place, shortening.kind_of(message), cut or shortening.size_of(message))
+        size = cut or shortening.size_of(message)
+        return Entry(place, shortening.kind_of(message), size, shortening.size_of_files(message))
 
     def _whole(self, place: int) -> Message:
         return self._archive.with_whole_result(self._run.origin, self._stored[place])

@@ -25,6 +25,7 @@ from sayso.steps.engine import Engine
 from sayso.steps.ports import ModelReply, ReplyCall
 from sayso.storage.heads import Run
 from sayso.tools.arguments.reading import read_json
+from sayso.tools.file import OutOfReach
 from sayso.tools.jobs import Job
 from sayso.tools.tool import Call
 
@@ -90,6 +91,7 @@ def policy_of(
         idempotency_key=origin.idempotency_key(call_id),
         context=deepcopy(origin.context),
         requester=origin.requester,
+        files=OutOfReach(),
     )
     provider = origin.thread.channel if origin.thread else APP
     policy = agent.review(tool, arguments, call, provider).policy(facts)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 from sayso.agent.agent import Agent
 from sayso.core import events as e
@@ -10,6 +11,8 @@ from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation import turns
 from sayso.core.conversation.exchange import Exchange
 from sayso.core.state import State, Transition
+from sayso.core.conversation.files import attached_to, latest
+from sayso.core.conversation.shortening import text_of
 from sayso.core.values import Attachment, Json, Message, Origin, Usage, fingerprint
 from sayso.errors import BadRequest, Conflict, NotFound, Unavailable, no_such_run
 from sayso.schema import StartRun, new_run_id
@@ -30,8 +33,8 @@ class OpenTurn:
     results: Mapping[str, str]
     """The results that some of its calls already have, by wire id."""
 
-    later_messages: Sequence[str]
-    """User messages that wait for the other results."""
+    later_messages: Sequence[str | list[Message]]
+    """The content of the user messages that wait for the other results."""
 
     rejected: Collection[str] = ()
     """The wire ids of the results that say that a person refused the call."""
@@ -45,6 +48,7 @@ class History:
     usage: Usage
     secrets: tuple[str, ...]
     open_turn: OpenTurn | None
+    files: Mapping[Attachment, bytes]
 
     @property
     def last_word(self) -> Message | None:
@@ -65,7 +69,8 @@ def start(
     origin = new_origin(engine, request.id, request.agent, requester, context, body)
 
     def create(origin: Origin) -> Run:
-        if request.files and engine.runs.find(origin.id):  # A repeat must not store them again.
+        has_files = request.files or (history and history.files)
+        if has_files and engine.runs.find(origin.id):  # A repeat must not store them again.
             raise no_such_run(origin.id)
         attached = files.take_in(engine, origin, request.files or ())
         if history:
@@ -79,9 +84,16 @@ def start(
     return started
 
 
+def started_by(engine: Engine, request: StartRun) -> Run | None:
+    """The run that this very request has started already."""
+    run = engine.runs.find(request.id) if request.id else None
+    is_repeat = run and not run.state.deleted and run.origin.request == _fingerprint(request)
+    return run if is_repeat else None
+
+
 def _fingerprint(request: StartRun) -> str:
     """A repeat may have uploaded the same data again, under other ids."""
-    ids = {"files": {"__all__": {"upload": {"id"}}}}
+    ids: Any = {"files": {"__all__": {"upload": {"id"}}}, "messages_upload": {"id"}}
     return fingerprint(request.model_dump(mode="json", exclude_none=True, exclude=ids))
 
 
@@ -146,12 +158,17 @@ def _create_from(engine: Engine, origin: Origin, said: e.MessageReceived, histor
     first = e.Commit(
         id=engine.runs.token(12), at=engine.clock.now(), events=(e.RunStarted(by=caller), imported)
     )
-    known = Checkpoint(secrets=history.secrets, exchange=_exchange_so_far(agent, history))
+    files.keep(engine, origin, list(history.files.items()))
+    known = Checkpoint(
+        secrets=history.secrets,
+        exchange=_exchange_so_far(agent, history),
+        files=latest((), (file for message in history.messages for file in attached_to(message))),
+    )
     head = Head(origin=origin, checkpoint=known, commits=(first,))
     head = engine.runs.archive.move(head, 1, history.messages)
     turn = open_turn and _resumed_turn(engine, head, open_turn)
     later = open_turn.later_messages if open_turn else ()
-    messages = [e.MessageReceived(text=text, by=caller) for text in later]
+    messages = [_received({"content": content}, caller) for content in later]
     messages += [said] if said.text or said.files else []
 
     def carry_on(run: State) -> None:
@@ -163,6 +180,10 @@ def _create_from(engine: Engine, origin: Origin, said: e.MessageReceived, histor
             run.record(_conclusion(agent, history) or e.RunResumed(by=caller))
 
     return store(engine, head, carry_on)
+
+
+def _received(message: Message, by: str) -> e.MessageReceived:
+    return e.MessageReceived(text=text_of(message), files=tuple(attached_to(message)), by=by)
 
 
 def _exchange_so_far(agent: Agent, history: History) -> Exchange:

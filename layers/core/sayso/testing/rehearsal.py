@@ -1,6 +1,6 @@
 """One conversation with one agent, with a script for the model and the test for the people."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from datetime import timedelta
 from typing import Any, Self
@@ -14,6 +14,7 @@ from sayso.schema import CallView, ClaimView, StandingView
 from sayso.testing.model import Cast, Lines, ScriptError
 from sayso.testing.observed import Observed
 from sayso.testing.stage import Stage
+from sayso.tools.file import File
 from sayso.tools.python import Function, name_of
 
 __tracebackhide__ = True  # So pytest points at the line of the test.
@@ -45,16 +46,18 @@ class Rehearsal(Observed):
         twin._cast, twin._run_ids = Cast(agent, lines, sub_agents or {}), []
         return twin
 
-    def send(self, message: str | None = None, **details: Any) -> Self:
+    def send(
+        self, message: str | None = None, *, files: Iterable[File] = (), **details: Any
+    ) -> Self:
         """Write as the user.
 
         The first message may bring `requester`, `context` or `messages`. A later one may
         `interrupt`, which withdraws the calls that have not started.
         """
         if self._run_ids:
-            self._client.send(self._id, message or "", **details)
+            self._client.send(self._id, message or "", files=files, **details)
         else:
-            self._adopt(self._client.start(self._agent, message, **details).id)
+            self._adopt(self._client.start(self._agent, message, files=files, **details).id)
         self._settle()
         return self
 

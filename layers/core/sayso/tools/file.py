@@ -1,9 +1,10 @@
 """An image or a PDF, as an app sends it and as a tool reads or returns it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 from sayso.core import limits
 from sayso.core.conversation import files
@@ -20,7 +21,7 @@ class File:
     def __init__(self, name: str, media_type: str, data: bytes) -> None:
         if not isinstance(data, bytes | bytearray | memoryview):
             raise TypeError(f"A File's data is bytes, not {type(data).__name__}. Try File.read.")
-        self.name, self.media_type, self._data = name, media_type, bytes(data)
+        self.name, self.media_type, self._data = os.fspath(name), media_type, bytes(data)
 
     @staticmethod
     def read(path: str | os.PathLike[str]) -> "File":
@@ -57,6 +58,16 @@ class StoredFile(File):
     @cached_property
     def data(self) -> bytes:
         return self._fetch()
+
+
+class OutOfReach(Sequence[File]):
+    """`call.files` where there are none to hand. As an empty list, it could let a call pass."""
+
+    def __len__(self) -> NoReturn:
+        raise TypeError("Only a tool, a preview or an `approvers` function can read call.files.")
+
+    def __getitem__(self, _index: object) -> NoReturn:
+        self.__len__()
 
 
 def download(url: str, id: str) -> bytes:

@@ -27,7 +27,7 @@ class Call:
     approved_by: tuple[str, ...] = ()
     """Empty when policy approved the call."""
 
-    files: tuple[File, ...] = ()
+    files: Sequence[File] = field(default=(), compare=False)
     """What users had sent when the call was made, oldest first. Approvers are shown the same."""
 
     token: str = field(default="", repr=False)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 from sayso.core import events as e
 from sayso.core.calls.state import CallState
-from sayso.core.masking import mask
+from sayso.core.masking import mask, mask_file
 from sayso.core.state import State
 from sayso.core.values import fingerprint
 from sayso.errors import bad_cursor
@@ -119,7 +119,8 @@ class _Feed:
         if reply:
             yield self._event("text_end")
         elif isinstance(event, e.MessageReceived):
-            yield self._event("message", text=mask(event.text, secrets))
+            sent = [mask_file(file, secrets) for file in event.files]
+            yield self._event("message", text=mask(event.text, secrets), files=sent or None)
         elif changed:
             yield self._event(
                 "call", call=call_view(self._engine, self._run, changed, self._caller)

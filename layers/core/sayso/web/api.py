@@ -17,6 +17,7 @@ from sayso.schema import (
     Erase,
     ErasurePage,
     EventPage,
+    FileView,
     MessagePage,
     ProposeCall,
     ReportResult,
@@ -28,7 +29,7 @@ from sayso.schema import (
     ToolList,
     UploadPart,
 )
-from sayso.steps import manage, outside, standing
+from sayso.steps import files, manage, outside, standing
 from sayso.storage.files import put_part
 from sayso.views import audit, listings
 from sayso.views import runs as read
@@ -123,6 +124,12 @@ def send_message(request: Request, body: SendMessage) -> RunView:
 )
 def upload_part(request: Request, body: UploadPart) -> None:
     put_part(request.deployment.engine.store, body.id, body.part, body.data)
+
+
+@ROUTES.signed("GET", "/runs/{id}/files/{file}", "Read a file that a message names by its id")
+def get_file(request: Request) -> FileView:
+    engine = request.deployment.engine
+    return files.for_app(engine, engine.runs.load(run_id(request)), request.params["file"])
 
 
 @ROUTES.signed("POST", "/runs/{id}/cancel", "Stop all that has not started")

@@ -7,7 +7,8 @@ from sayso.core.values import Frozen
 from sayso.deployment import Deployment
 from sayso.http.app import validated
 from sayso.schema.requests import Id, StartRun
-from sayso.steps.start import start
+from sayso.steps import files
+from sayso.steps.start import start, started_by
 from sayso.storage.heads import Run
 
 _INVOKER = "lambda:InvokeFunction"  # Lambda does not tell a function who invoked it.
@@ -19,11 +20,18 @@ class _ExistingRun(Frozen):
 
 def start_from(deployment: Deployment, body: StartRun, caller: str) -> tuple[Run, bool]:
     engine = deployment.engine
-    if body.messages is None:
+    if body.messages is None and body.messages_upload is None:
         return start(engine, body, caller)
-    from sayso.formats.history import read_history  # Most runs start from one message.
+    from sayso.formats.history import read_history, read_upload  # Most runs begin with a message.
 
-    return start(engine, body, caller, read_history(body.messages, engine.agent(body.agent)))
+    agent = engine.agent(body.agent)
+    if body.messages_upload is None:
+        return start(engine, body, caller, read_history(body.messages, agent))
+    if repeated := started_by(engine, body):  # Its upload may be gone.
+        files.clear(engine, body.uploads)
+        return repeated, False
+    text = files.uploaded(engine, body.messages_upload)
+    return start(engine, body, caller, read_upload(text, agent))
 
 
 def run_id_for(deployment: Deployment, event: Mapping[str, Any]) -> str:

@@ -39,6 +39,8 @@ _REFUSED = {
     "TIFF": rb"II\*\x00|MM\x00\*",
     "a ZIP archive or an Office document": rb"PK\x03\x04",
 }
+# In a data URL, or in .NET's field for it. JSON may have escaped any character.
+_ENCODED_FILE = rb'(?i)(;base64,|"data\\?":\s*\\?")[a-z0-9+/=\\]+'
 _OPENING_BYTES = 1024
 _LONGEST_NAME = 200
 _MOST_SENT = 50
@@ -113,20 +115,29 @@ def latest(known: Iterable[Attachment], more: Iterable[Attachment]) -> tuple[Att
     return tuple(reversed(newest_first[: limits.FILES_OF_A_CALL]))
 
 
-def inline(part: Message, data: bytes) -> Message:
-    """An `attachment` part with its data, as OpenAI writes it."""
+def with_parts(message: Message, change: Callable[[Message], list[Message]]) -> Message:
+    if not isinstance(parts := message.get("content"), list):
+        return message
+    return {**message, "content": [new for part in parts for new in change(part)]}
+
+
+def inline(part: Message, data: bytes) -> list[Message]:
+    """An `attachment` in OpenAI's form, after the name by which a model can refer to it."""
+    label = {"type": "text", "text": f"[File: {part['name']}]"}
     url = f"data:{part['media_type']};base64,{base64.b64encode(data).decode()}"
     if part["media_type"] == PDF:
-        return {"type": "file", "file": {"filename": part["name"], "file_data": url}}
+        return [label, {"type": "file", "file": {"filename": part["name"], "file_data": url}}]
     detail = {"detail": part["detail"]} if "detail" in part else {}
-    return {"type": "image_url", "image_url": {"url": url, **detail}}
+    return [label, {"type": "image_url", "image_url": {"url": url, **detail}}]
+
+
+def labelled(text: str) -> str | None:
+    """The name in a label that `inline` wrote."""
+    return label[1] if (label := re.fullmatch(r"\[File: (.+)\]", text)) else None
 
 
 def for_model(messages: Sequence[Message], read: Callable[[str], bytes]) -> list[Message]:
-    """Put in the data of as many files as one request can hold, from the newest back.
-
-    Each follows its name, which the model needs in order to tell a tool which one it means.
-    """
+    """Put in the data of as many files as one request can hold, from the newest back."""
     room, count = limits.MESSAGE_FILES_BYTES, 0
 
     def sent(part: Message) -> list[Message]:
@@ -135,16 +146,17 @@ def for_model(messages: Sequence[Message], read: Callable[[str], bytes]) -> list
             return [part]
         room, count = room - part["size"], count + 1
         if room < 0 or count > _MOST_SENT:
-            return [
-                {"type": "text", "text": f"[File: {part['name']}. Left out, for lack of room.]"}
-            ]
-        return [{"type": "text", "text": f"[File: {part['name']}]"}, inline(part, read(part["id"]))]
+            return [{"type": "text", "text": f"[File: {part['name']}. Left out for lack of room.]"}]
+        return inline(part, read(part["id"]))
 
-    filled = list(messages)
-    for place, message in reversed(list(enumerate(messages))):
-        if isinstance(parts := message.get("content"), list):
-            filled[place] = {**message, "content": [new for part in parts for new in sent(part)]}
-    return filled
+    return [with_parts(message, sent) for message in reversed(messages)][::-1]
+
+
+def check_history(text: bytes) -> None:
+    """Only its files may take a history past the size of a request."""
+    limits.check_size("messages", text, limits.HISTORY_BYTES)
+    encoded = sum(match.end() - match.start() for match in re.finditer(_ENCODED_FILE, text))
+    limits.check_bytes("messages, without files", len(text) - encoded, limits.REQUEST_BYTES)
 
 
 def _recognised(data: bytes, patterns: dict[str, bytes]) -> str | None:

@@ -12,6 +12,9 @@ from sayso.core.values import Frozen
 MOST_ROOM = 8 * 2**20
 """More than any model takes today, and little enough for a function's memory."""
 
+NOTE = 160
+"""The room for the words that mark a cut."""
+
 _STUB = 800  # No more than the run holds of any result, so that none has to be fetched for it.
 _MOST_FETCHED = 16  # A result is fetched whole for each turn, however little of it is sent.
 _SHORTEST = 300
@@ -48,6 +51,8 @@ class Entry(NamedTuple):
     place: int
     kind: Kind
     size: int
+    files: int = 0
+    """How much of the size is that of files. Any cut leaves them out."""
 
 
 class Plan:
@@ -96,6 +101,14 @@ class Plan:
         self._shrink_to(half)
         return self.size < refused
 
+    def forgo_files(self) -> bool:
+        """The model refused a file. Returns whether any was being sent. The unread go first."""
+        unread = [entry for entry in self._with_files if entry.place > self._last_reply]
+        suspects = unread or self._with_files
+        for entry in suspects:
+            self._cut_files(entry)
+        return bool(suspects)
+
     def start_at(self, place: int) -> None:
         self._entries = self._from(place)
         kept = tuple(entry.place for entry in self._entries if entry.place < place)
@@ -108,6 +121,8 @@ class Plan:
         if self.size > goal:
             read = (result for result in self._results if result.place < self._last_reply)
             self._cut(_STUB, (result for result in read if result.size >= self._fit.large))
+        if self.size > goal:
+            self._leave_out_files(goal)
         if self.size > goal:
             self._drop_turns("question", goal)
         if self.size > goal:
@@ -125,6 +140,19 @@ class Plan:
         cuts = {entry.place: size for entry in entries if entry.size > size}
         self._cuts |= cuts
         self._entries = [e._replace(size=cuts.get(e.place, e.size)) for e in self._entries]
+
+    def _leave_out_files(self, goal: int) -> None:
+        """From the oldest on. One that the model has yet to read stays, if it could fit alone."""
+        for entry in self._with_files:
+            if self.size > goal and (entry.place < self._last_reply or entry.files > goal):
+                self._cut_files(entry)
+
+    @property
+    def _with_files(self) -> list[Entry]:
+        return [entry for entry in self._entries if entry.files and entry.place not in self._cuts]
+
+    def _cut_files(self, entry: Entry) -> None:
+        self._cut(entry.size - entry.files + NOTE, [entry])
 
     def _level(self, entries: Sequence[Entry], goal: int) -> int:
         """The largest size to which cutting these entries meets the goal."""

@@ -1,15 +1,18 @@
 """Measuring a message, and writing it shorter for the model. The stored one stays whole."""
 
-from sayso.core.conversation.fit import Kind
+from sayso.core.conversation.files import PDF
+from sayso.core.conversation.fit import NOTE, Kind
 from sayso.core.conversation.window import is_question
 from sayso.core.values import META, Message
 
 READ_MORE = "sayso_read_more"
 
 _ATTACHMENT = 4_000  # An image costs about a thousand tokens, whatever its bytes.
-_NOTE = 160
+_PDF_BYTES_PER_CHARACTER = 10
+_LARGEST_PDF = 1_000_000
 _SHORTEST_ARGUMENTS = 100
 _NO_ARGUMENTS = '{"[left out]": "These arguments were too long to repeat here."}'
+_FILES_LEFT_OUT = "[The files that came with this are left out, as the model cannot take them.]"
 _KINDS: dict[str, Kind] = {"system": "system", "assistant": "reply", "tool": "result"}
 
 
@@ -24,12 +27,19 @@ def text_of(message: Message) -> str:
 
 def size_of(message: Message) -> int:
     arguments = sum(len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))
-    return len(text_of(message)) + arguments + _ATTACHMENT * _attachments(message)
+    return len(text_of(message)) + arguments + size_of_files(message)
+
+
+def size_of_files(message: Message) -> int:
+    """A guess, in characters. It only has to blame the right message when the model refuses."""
+    content = message.get("content")
+    parts = content if isinstance(content, list) else ()
+    return sum(_size_of_file(part) for part in parts if "text" not in part)
 
 
 def ends(text: str, size: int) -> tuple[str, str]:
     """What is kept of a text. Its end has an approver's comment, or a long message's question."""
-    kept = size - _NOTE
+    kept = size - NOTE
     tail = kept // 4
     head = text[: kept - tail]
     return head, text[max(len(head), len(text) - tail) :]
@@ -43,15 +53,17 @@ def shortened(message: Message, place: int, size: int, head: str, tail: str) -> 
         short["tool_calls"] = [_within(call, share) for call in calls]
         if head + tail == text_of(message):
             return short
-    lost = "Shortened, and its attachments left out" if _attachments(message) else "Shortened"
-    note = f"[{lost}. To read on, call {READ_MORE} with message={place}, offset={len(head)}.]"
     short.pop(META, None)  # A provider's own fields hold a copy of the text.
+    if size_of_files(message) and head + tail == text_of(message):
+        return short | {"content": f"{head}{tail}\n{_FILES_LEFT_OUT}".lstrip()}
+    lost = "Shortened, and its attachments left out" if size_of_files(message) else "Shortened"
+    note = f"[{lost}. To read on, call {READ_MORE} with message={place}, offset={len(head)}.]"
     return short | {"content": f"{head}\n{note}\n{tail}"}
 
 
-def _attachments(message: Message) -> int:
-    content = message.get("content")
-    return sum("text" not in part for part in content) if isinstance(content, list) else 0
+def _size_of_file(part: Message) -> int:
+    text = part["size"] // _PDF_BYTES_PER_CHARACTER if part.get("media_type") == PDF else 0
+    return max(_ATTACHMENT, min(text, _LARGEST_PDF))
 
 
 def _within(call: Message, size: int) -> Message:

@@ -47,8 +47,10 @@ def _look_on(visit: Visit, run: Run, call: CallState) -> Reply:
 
 
 def _page(visit: Visit, review: Review, card: Card) -> Reply:
+    if file := visit.asked("file"):
+        return card.files.open(file)
     approvals = review.call.approvals
-    return visit.page(
+    page = visit.page(
         "call",
         card.status if card.error else 200,
         card=card,
@@ -65,6 +67,7 @@ def _page(visit: Visit, review: Review, card: Card) -> Reply:
             if sent.error and sent.asked_seq == review.call.asked_seq
         ],
     )
+    return card.files.allow_in(page)
 
 
 def _has_ever_decided(review: Review) -> bool:

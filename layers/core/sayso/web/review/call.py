@@ -30,6 +30,7 @@ from sayso.web.conversation import Conversation, recent_conversation
 from sayso.web.review.card import Card
 from sayso.web.review.confirmation import Confirmation, confirm
 from sayso.web.review.edit_form import EditForm
+from sayso.web.review.files import Files
 from sayso.web.review.inputs import Form
 
 _LONGEST_RESULT = 20_000
@@ -97,6 +98,7 @@ class Review:
             result=self._result(summary),
             idempotency_key=self.run.origin.idempotency_key(call.id),
             view=view,
+            files=Files.of(engine, self.run, is_open=summary.is_open),
             form=form or {},
             editor=self._editor(form or {}) if view == "edit" else None,
         )

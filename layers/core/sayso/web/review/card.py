@@ -7,6 +7,7 @@ from sayso.channels.summary import Summary, too_late
 from sayso.errors import InvalidFields, SaysoError
 from sayso.web.review.confirmation import Confirmation
 from sayso.web.review.edit_form import EditForm
+from sayso.web.review.files import Files
 from sayso.web.review.inputs import Form
 
 
@@ -33,6 +34,7 @@ class Card:
     view: str | None
     """Which form to draw: `edit`, `confirm`, `respond`, or the call's status for its usual one."""
 
+    files: Files
     form: Form = field(default_factory=dict)
     error: SaysoError | None = None
     editor: EditForm | None = None

@@ -36,6 +36,8 @@ def _answer(request: Request, link: Link) -> Reply:
         return _expired(review, link, renew="renew" in form)
     if refusal := review.refusal:
         return _turn_away(review, refusal, has_tried="decision" in form)
+    if request.method != "POST" and "file" in request.query:
+        return review.card().files.open(request.query["file"])
     if request.method != "POST":
         return _page(review, review.card(request.query.get("view")))
     card = review.submit(form)
@@ -53,7 +55,9 @@ def _review(deployment: Deployment, link: Link) -> Review:
 
 def _page(review: Review, card: Card) -> Reply:
     conversation = review.conversation() if card.view else None
-    return page("review.html", card.status, card=card, conversation=conversation)
+    return card.files.allow_in(
+        page("review.html", card.status, card=card, conversation=conversation)
+    )
 
 
 def _turn_away(review: Review, refusal: Forbidden, *, has_tried: bool) -> Reply:
