@@ -102,7 +102,8 @@ def allowed(policy, id):
         f"{route.method} {route.path}"
         for route in api.ROUTES + approve.ROUTES
         for pattern in (arn.partition("${Api}/$default/")[2] for arn in arns)
-        if not route.is_public and fnmatchcase(route.method + route.path.format(id=id), pattern)
+        if not route.is_public
+        and fnmatchcase(route.method + route.path.format(id=id, file=id), pattern)
     }
 
 

@@ -45,7 +45,8 @@ def w(world, monkeypatch):
         monkeypatch.setenv("AWS_ENDPOINT_URL_S3", "http://{}:{}".format(*s3.get_host_and_port()))
         monkeypatch.setenv("AWS_ENDPOINT_URL_LAMBDA", service.url)
         w = world(AGENT, call("pay"), "Paid.", environ=ANN)
-        service.answer = returning(WorkerHandler(Path(__file__), w.clock))
+        worker = WorkerHandler(Path(__file__), w.clock)
+        service.answer = returning(lambda job: worker(job, "worker"))
         w.handlers.engine.signed_url = move_to_s3(w).signed_url
         w.handlers.engine.worker = LambdaWorker(Clients(), w.clock, "worker")
         yield w

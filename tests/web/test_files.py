@@ -1,4 +1,4 @@
-"""The files beside a call on the review page."""
+"""The files beside a call on the review page and in the inbox."""
 
 import re
 from datetime import timedelta
@@ -10,6 +10,7 @@ from sayso.dev.gateway import forward
 from sayso.script import call
 from tests.support.approvers import ANN, FINANCE, Page, Shop, mailed_link
 from tests.support.files import pdf, png
+from tests.support.inbox import STAFF, SignedIn, obey, office, path_of
 
 PHOTO, INVOICE = png(), File('<b>"bill\u202e.html', "", pdf().data)
 
@@ -72,3 +73,18 @@ def test_a_file_is_closed_once_the_call_is_not_theirs_to_decide(w, end):
         w.deploy(Shop(approvers=FINANCE).agent)
         w.settle()
     assert get(w, w.link + query).status in (403, 404, 409, 410)
+
+
+def test_the_inbox_opens_a_file_only_for_those_who_may_see_its_call(world):
+    w = world(office([]), obey, environ=STAFF)
+    w.run_id = w.client("app").start("office", "wire A-1", files=[PHOTO]).id
+    w.settle()
+    bob, path = SignedIn(w, "bob"), path_of(w.call)
+    (query,) = queries(bob.get(path))
+    assert bob.open(path + query).body == SignedIn(w, "ops").open(path + query).body == PHOTO.data
+    assert SignedIn(w, "ann").open(path + query).status == 404
+    assert get(w, path + query).status == 303
+
+    several = bob.post("/inbox/bulk", {f"call/{w.run_id}/{w.call['id']}": "on"})
+    assert f'<img src="{path}{query}"' in several.html
+    assert several.headers["Content-Security-Policy"].endswith("img-src 'self'")

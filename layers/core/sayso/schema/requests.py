@@ -23,6 +23,7 @@ ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"
 PRINCIPAL_HEADER = "x-sayso-principal"
 """Stands in for the IAM caller on a local deployment, and only there."""
 
+_MOST_FILES_TO_PARSE = 100  # Pydantic builds an error for each. The limit itself is lower.
 _END_OF_TIME_MS = 16**11
 _LONGEST_SECONDS = limits.LONGEST_WAIT.total_seconds()
 
@@ -42,7 +43,7 @@ Id = Annotated[str, StringConstraints(pattern=ID_PATTERN), _expecting(_ID_RULE)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=512)]
 Text = Annotated[str, StringConstraints(pattern=r"\S"), _expecting("text that is not blank")]
 _History = Annotated[str | list[Any] | dict[str, Any], _expecting("a list, an object or text")]
-_Files = Annotated[list[NewFile], Field(max_length=limits.FILES_PER_MESSAGE)]
+_Files = Annotated[list[NewFile], Field(max_length=_MOST_FILES_TO_PARSE)]
 
 
 class StartRun(Frozen):

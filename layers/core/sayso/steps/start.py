@@ -10,9 +10,9 @@ from sayso.core import events as e
 from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation import turns
 from sayso.core.conversation.exchange import Exchange
-from sayso.core.state import State, Transition
 from sayso.core.conversation.files import attached_to, latest
 from sayso.core.conversation.shortening import text_of
+from sayso.core.state import State, Transition
 from sayso.core.values import Attachment, Json, Message, Origin, Usage, fingerprint
 from sayso.errors import BadRequest, Conflict, NotFound, Unavailable, no_such_run
 from sayso.schema import StartRun, new_run_id

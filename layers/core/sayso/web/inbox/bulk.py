@@ -13,10 +13,11 @@ from sayso.http.app import Reply
 from sayso.views import sizing
 from sayso.views.paging import PAGE
 from sayso.web.inbox import access
-from sayso.web.inbox.rows import Row
+from sayso.web.inbox.rows import Row, call_path
 from sayso.web.inbox.visit import Visit
 from sayso.web.review.call import Review
 from sayso.web.review.card import Card
+from sayso.web.review.files import with_images
 
 _CHOICES = ("approve", "reject")
 _ROOM = 2**18  # Markup makes arguments many times longer, and a reply holds at most 6 MiB.
@@ -48,7 +49,8 @@ def show(visit: Visit) -> Reply:
     sizes = accumulate(sizing.size([card.call.arguments, card.call.headline]) for card in cards)
     shown = cards[: max(1, sum(size <= _ROOM for size in sizes))]
     gone, left_over = len(chosen) - len(cards), len(cards) - len(shown)
-    return visit.page("bulk", cards=shown, gone=gone, left_over=left_over)
+    page = visit.page("bulk", cards=shown, gone=gone, left_over=left_over, call_path=call_path)
+    return with_images(page, *(card.files for card in shown))
 
 
 def decide(visit: Visit) -> Reply:

@@ -13,6 +13,7 @@ from sayso.web.inbox.visit import Visit
 from sayso.web.pages import see_other
 from sayso.web.review.call import Review
 from sayso.web.review.card import Card
+from sayso.web.review.files import with_images
 
 _ONLOOKER = Voter(provider="operator", subject="operator")
 
@@ -67,7 +68,7 @@ def _page(visit: Visit, review: Review, card: Card) -> Reply:
             if sent.error and sent.asked_seq == review.call.asked_seq
         ],
     )
-    return card.files.allow_in(page)
+    return with_images(page, card.files)
 
 
 def _has_ever_decided(review: Review) -> bool:

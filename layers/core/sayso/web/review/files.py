@@ -11,7 +11,8 @@ from sayso.core.values import Attachment
 from sayso.errors import NotFound
 from sayso.http.app import Reply
 from sayso.steps.engine import Engine
-from sayso.storage import files, keys
+from sayso.storage import keys
+from sayso.storage.files import read
 from sayso.storage.heads import Run
 
 _POLICY = "Content-Security-Policy"
@@ -53,22 +54,23 @@ class Files:
         if file is None:
             raise NotFound("no_such_file", "This request has no such file, or no longer waits.")
         headers = {"Referrer-Policy": "no-referrer", _POLICY: _INERT}
-        if url := self._url(file):
+        if url := self.url(file):
             return Reply(302, "", "text/plain", headers | {"Location": url})
-        data = files.read(self.engine.store, self.run.origin, id)
+        data = read(self.engine.store, self.run.origin, id)
         headers["Content-Disposition"] = disposition(file)
         return Reply(200, data, file.media_type, headers)
 
-    def allow_in(self, page: Reply) -> Reply:
-        """Let a page load its images, from nowhere but where they are served."""
-        image = next((each.file for each in self.shown if each.is_image), None)
-        if image is None:
-            return page
-        bucket = urlsplit(self._url(image) or "")
-        sources = f"'self' {bucket.scheme}://{bucket.netloc}" if bucket.netloc else "'self'"
-        policy = f"{page.headers[_POLICY]}; img-src {sources}"
-        return replace(page, headers={**page.headers, _POLICY: policy})
-
-    def _url(self, file: Attachment) -> str | None:
+    def url(self, file: Attachment) -> str | None:
         sign = self.engine.signed_url
         return sign(keys.file(self.run.origin, file.id), file, _URL_LIFE) if sign else None
+
+
+def with_images(page: Reply, *drawn: Files) -> Reply:
+    """Let a page load its images, from nowhere but where they are served."""
+    for files in drawn:
+        if image := next((each.file for each in files.shown if each.is_image), None):
+            bucket = urlsplit(files.url(image) or "")
+            sources = f"'self' {bucket.scheme}://{bucket.netloc}" if bucket.netloc else "'self'"
+            policy = f"{page.headers[_POLICY]}; img-src {sources}"
+            return replace(page, headers={**page.headers, _POLICY: policy})
+    return page

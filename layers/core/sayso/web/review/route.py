@@ -13,6 +13,7 @@ from sayso.http.app import Reply, Request
 from sayso.web.pages import error_page, notice, page, read_form, see_other
 from sayso.web.review.call import Review
 from sayso.web.review.card import Card
+from sayso.web.review.files import with_images
 
 _GONE = 410
 
@@ -55,9 +56,8 @@ def _review(deployment: Deployment, link: Link) -> Review:
 
 def _page(review: Review, card: Card) -> Reply:
     conversation = review.conversation() if card.view else None
-    return card.files.allow_in(
-        page("review.html", card.status, card=card, conversation=conversation)
-    )
+    reply = page("review.html", card.status, card=card, conversation=conversation)
+    return with_images(reply, card.files)
 
 
 def _turn_away(review: Review, refusal: Forbidden, *, has_tried: bool) -> Reply:
