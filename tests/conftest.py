@@ -4,6 +4,8 @@ import signal
 import pytest
 from hypothesis import settings
 
+from sayso.client import Client
+from tests.support.serving import dev_server, payer
 from tests.support.world import World
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
@@ -29,3 +31,21 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def world(tmp_path):
     """`world(agent, *lines)` is a stack whose model says those lines in turn."""
     return lambda agent, *lines, environ=None: World(agent, lines, tmp_path, environ)
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def server(tmp_path, paid):
+    """A dev server in this process, whose one agent adds each payment to `paid`."""
+    with dev_server(tmp_path / "state", payer(paid)) as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url) as client:
+        yield client

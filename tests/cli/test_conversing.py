@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.cli.shell import CLERK, EXAMPLES, PATIENCE, PAY, printed_command
+from tests.support.shell import CLERK, EXAMPLES, PATIENCE, PAY, printed_command
 
 
 def test_the_demo_with_no_input_prints_a_command_that_works_from_anywhere(sayso, tmp_path):

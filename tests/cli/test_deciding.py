@@ -2,7 +2,7 @@
 
 import json
 
-from tests.cli.shell import CLERK, EXAMPLES, PAY, wait_for
+from tests.support.shell import CLERK, EXAMPLES, PAY, wait_for
 
 
 def test_approving_twice_runs_once_and_a_late_no_is_told_so(sayso):

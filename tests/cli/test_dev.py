@@ -14,8 +14,8 @@ import pytest
 from sayso.agent.catalog import load_agents
 from sayso.client import Client
 from sayso.dev.workers import _THREADS_PER_FUNCTION
-from tests.cli.shell import CLERK, EXAMPLES, PATIENCE, PAY, iter_until, wait_for
 from tests.support.model_server import serve_script
+from tests.support.shell import CLERK, EXAMPLES, PATIENCE, PAY, iter_until, wait_for
 
 EXAMPLE_RUNS = {
     "weather": ("今日の東京の天気は？", 2, "東京は晴れ、最高気温は18度だにゃ。"),

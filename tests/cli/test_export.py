@@ -9,8 +9,8 @@ from click.testing import CliRunner
 from sayso.cli import main
 from sayso.cli.target import local_target
 from sayso.formats.export import WRITERS
-from tests.cli.shell import printed_command
 from tests.support.histories import EVERYTHING, REFUND, asks, ran, result, says, tool, user
+from tests.support.shell import printed_command
 
 AGENTS = """
 from tests.support.histories import log_in

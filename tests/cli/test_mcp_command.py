@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 
-from tests.cli.shell import SAYSO
+from tests.support.shell import SAYSO
 
 AGENTS = """
 import os

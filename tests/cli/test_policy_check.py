@@ -13,7 +13,7 @@ from sayso.cli.policy.command import report_on
 from sayso.script import call
 from sayso.testing.stack import SteppedStack
 from tests.cli.agents import script
-from tests.cli.shell import CLERK, PAY
+from tests.support.shell import CLERK, PAY
 
 DAY = timedelta(days=1)
 FAILS = 300

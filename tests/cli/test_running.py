@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cli.shell import CLERK, EXAMPLES, PATIENCE, PAY, SAYSO, iter_until, wait_for
+from tests.support.shell import CLERK, EXAMPLES, PATIENCE, PAY, SAYSO, iter_until, wait_for
 
 
 def test_help_imports_nothing_but_click(sayso):

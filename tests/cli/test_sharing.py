@@ -8,7 +8,7 @@ import pytest
 
 from sayso.dev.stack import LocalStack
 from sayso.storage import keys
-from tests.cli.shell import CLERK, EXAMPLES, PAY
+from tests.support.shell import CLERK, EXAMPLES, PAY
 
 
 @pytest.fixture

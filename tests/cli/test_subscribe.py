@@ -11,7 +11,7 @@ from werkzeug.serving import make_server
 from sayso.backends.aws.stack import Stack
 from sayso.cli import main
 from sayso.runtime.stack_doctor import examine_subscriptions
-from tests.api.serving import running
+from tests.support.serving import running
 
 ANA, OPS = "ana@example.com", "ops@example.com"
 MAIL, ALARM = (f"arn:aws:sns:us-east-1:123456789012:{n}" for n in ("MailTopic", "AlarmTopic"))

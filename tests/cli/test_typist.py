@@ -5,8 +5,8 @@ import subprocess
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from queue import Queue
 
-from tests.api.serving import running
-from tests.cli.shell import PATIENCE
+from tests.support.serving import running
+from tests.support.shell import PATIENCE
 
 
 def test_chat_prints_the_stream_once_and_says_when_a_retry_replaces_it(sayso):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sayso.client import Client
-from tests.cli.shell import PAY, wait_for
+from tests.support.shell import PAY, wait_for
 
 RESTART = 'restart {"service": "web"}'
 DELEGATE = "payer " + json.dumps({"message": PAY})

@@ -10,9 +10,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from sayso.client import Client
-from tests.cli.shell import Shell
 from tests.support.chat import HeldModel, serve
 from tests.support.model_server import serve_script
+from tests.support.shell import Shell
 
 pytestmark = pytest.mark.e2e
 expect.set_options(timeout=30_000)

@@ -11,8 +11,8 @@ import pytest
 from sayso import Agent, External, Gate
 from sayso.client import Client
 from sayso.script import ToolCall
-from tests.api.serving import dev_server
 from tests.support.model_server import serve_script
+from tests.support.serving import dev_server
 
 pytestmark = pytest.mark.e2e
 

@@ -11,8 +11,8 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from sayso.script import call
-from tests.cli.shell import PATIENCE, SAYSO, Shell
 from tests.support.model_server import serve_script
+from tests.support.shell import PATIENCE, SAYSO, Shell
 
 pytestmark = pytest.mark.e2e
 

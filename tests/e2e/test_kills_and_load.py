@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.processes import trials
+from tests.support.processes import trials
 
 pytestmark = [pytest.mark.e2e, pytest.mark.timeout(900)]
 

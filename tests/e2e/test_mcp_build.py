@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.cli.shell import Shell
 from tests.e2e.sam import copy_of_checkout, invoke, sam
 from tests.support.mcp_servers import commits, staged_repository
+from tests.support.shell import Shell
 
 pytestmark = pytest.mark.e2e
 

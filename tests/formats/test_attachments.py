@@ -10,9 +10,9 @@ from sayso.core import limits
 from sayso.errors import BadRequest, TooLarge
 from sayso.formats.export import WRITERS
 from sayso.script import call
-from tests.cli.shell import Shell
 from tests.support.files import data_in, pdf, png
 from tests.support.histories import asks, image, result, tool, user
+from tests.support.shell import Shell
 
 PHOTO, INVOICE = png(), pdf()
 AGENTS = '''

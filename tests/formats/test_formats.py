@@ -12,7 +12,6 @@ from sayso.core.values import MASK
 from sayso.errors import SaysoError
 from sayso.formats.export import WRITERS
 from sayso.formats.history import MOST_SECRETS, read_history
-from tests.formats.reading import FIND, SHOP, read, refusal
 from tests.support.histories import (
     EVERYTHING,
     REFUND,
@@ -26,6 +25,7 @@ from tests.support.histories import (
     tool,
     user,
 )
+from tests.support.importing import FIND, SHOP, read, refusal
 
 PRETTY = json.dumps(EVERYTHING, indent=2, ensure_ascii=False)
 LINES = [json.dumps(message) for message in EVERYTHING]

@@ -7,8 +7,8 @@ import pytest
 from sayso import script
 from sayso.formats.history import read_history
 from sayso.testing import Rehearsal
-from tests.formats.reading import FIND, SHOP, read, refusal
 from tests.support.histories import asks, image, result, says, user
+from tests.support.importing import FIND, SHOP, read, refusal
 
 REASONING = {"id": "rs_1", "type": "reasoning", "summary": [], "encrypted_content": "gAAA"}
 OTHER = FIND | {"id": "c2"}

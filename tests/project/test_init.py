@@ -2,17 +2,12 @@ import subprocess
 import sys
 
 import pytest
-from click.testing import CliRunner
 
-from sayso.cli import main
 from sayso.project import bundled
+from tests.support.shell import init
 
 TEMPLATE = (bundled() / "template.yaml").read_text()
 GRANT = "# - DynamoDBCrudPolicy"
-
-
-def init(*words):
-    return CliRunner().invoke(main, ["init", *map(str, words)])
 
 
 def contents(folder):

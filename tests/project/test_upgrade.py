@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from sayso.project import bundled
-from tests.project.test_init import init
 from tests.support import released
+from tests.support.shell import init
 from tests.support.template import load
 
 EXAMPLE = "        # - DynamoDBCrudPolicy: {TableName: orders}\n"

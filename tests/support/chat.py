@@ -10,7 +10,7 @@ from starlette.routing import Route
 
 from sayso import REQUESTER, Agent, Gate
 from sayso.script import Say, call
-from tests.cli.shell import PATIENCE
+from tests.support.shell import PATIENCE
 
 
 def shop(ran, **options):

@@ -36,8 +36,7 @@ from sayso.errors import SaysoError
 from sayso.script import call
 from sayso.testing import Rehearsal
 from tests.support.desk import refusal
-from tests.tools.test_secrets import asked
-from tests.tools.test_tools import CALL, tool_taking
+from tests.support.tools import CALL, asked, tool_taking
 
 LONG = "1.000000000000000001"
 

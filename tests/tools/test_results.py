@@ -15,7 +15,7 @@ from sayso.script import call
 from sayso.testing import Rehearsal
 from sayso.tools.results import result_text
 from sayso.tools.tool import Pending
-from tests.tools.test_tools import run
+from tests.support.tools import run
 
 PDF = b"%PDF\xff"
 NO_BYTES = "[left out: this bytes cannot be written as JSON]"

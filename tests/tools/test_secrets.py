@@ -18,6 +18,7 @@ from sayso.script import call
 from tests.support.approvers import ANN, Page, link_in, mails, part
 from tests.support.desk import refusal
 from tests.support.slack_server import SlackServer
+from tests.support.tools import asked
 
 SECRET = 'hunter2 "秘密"/x'
 
@@ -64,20 +65,6 @@ class Public(BaseModel):
 class Private(BaseModel):
     kind: Literal["private"]
     text: SecretStr
-
-
-def asked(world, hint, value, body=lambda value: "ok", **gate):
-    """A run whose one call, of a tool that takes `hint`, has been proposed."""
-    got = []
-
-    def use(value):
-        got.append(value)
-        return body(value)
-
-    use.__annotations__ = {"value": hint}
-    w = world(Agent("a", gated=[Gate(use, **gate)]), call("use", value=value), "Done.")
-    w.start()
-    return w, got
 
 
 def all_that_leaves(w):

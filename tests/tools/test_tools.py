@@ -25,11 +25,10 @@ from sayso.models.script import Say, ToolCall
 from sayso.script import call
 from sayso.testing import Rehearsal
 from sayso.tools.python import FunctionTool
+from tests.support.tools import CALL, run, tool_taking
 
 if TYPE_CHECKING:
     from fractions import Fraction
-
-CALL = Call(id="call", run_id="run", idempotency_key="key", context={})
 
 
 class Currency(Enum):
@@ -56,13 +55,6 @@ class Place:
 
 
 Ids = RootModel[set[int]]
-
-
-def tool_taking(hint):
-    def tool(value): ...
-
-    tool.__annotations__ = {"value": hint}
-    return FunctionTool(tool)
 
 
 def run_with(world, entry, line):
@@ -282,11 +274,6 @@ def test_a_cancelled_async_tool_is_unknown_at_once():
 
     ended = Rehearsal(Agent("a", gated=[pay]), call("pay")).send("Go").approve()
     assert (ended.status, ended.error.message) == ("unknown", "The tool raised CancelledError.")
-
-
-def run(function):
-    tool = FunctionTool(function)
-    return tool.run(tool.validate("{}"), CALL)
 
 
 def test_a_sync_tool_that_is_cancelled_raises_an_ordinary_error():

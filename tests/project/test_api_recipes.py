@@ -10,7 +10,7 @@ from sayso.client import Client
 from sayso.runtime.handlers import as_event
 from sayso.script import call
 from sayso.web import api
-from tests.cli.shell import wait_for
+from tests.support.shell import wait_for
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 from threading import Barrier
 
-from tests.cli.shell import wait_for
-from tests.processes.server import Server
+from tests.support.processes.server import Server
+from tests.support.shell import wait_for
 
 _RUNS_PER_LIFE = 5
 

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from sayso.cli import main
 
 SAYSO = str(Path(sys.executable).with_name("sayso"))
-CLERK = str(Path(__file__).with_name("agents.py"))
+CLERK = str(Path(__file__).parents[1] / "cli/agents.py")
 EXAMPLES = str(Path(__file__).parents[2] / "layers/agents/agents.py")
 PAY = 'pay {"to": "ann", "cents": 500}'
 PATIENCE = 120
@@ -112,3 +112,7 @@ def wait_for(condition):
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return value
+
+
+def init(*words):
+    return CliRunner().invoke(main, ["init", *map(str, words)])

@@ -19,8 +19,8 @@ from werkzeug.serving import make_server
 from sayso.cli import main
 from sayso.client import Client
 from sayso.errors import Forbidden, SetupError
-from tests.api.serving import running
-from tests.cli.shell import SAYSO, Shell
+from tests.support.serving import running
+from tests.support.shell import SAYSO, Shell
 
 CALLER = "arn:aws:iam::123456789012:user/app"
 

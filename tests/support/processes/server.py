@@ -10,7 +10,7 @@ from threading import Semaphore
 
 import httpx2
 
-from tests.cli.shell import PATIENCE, SAYSO, iter_until
+from tests.support.shell import PATIENCE, SAYSO, iter_until
 
 
 class Server:
