@@ -1,5 +1,6 @@
 """What the inbox can do only on the developer's machine."""
 
+import re
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -84,6 +85,14 @@ def test_each_named_approver_can_be_played(visit):
     assert "Waiting for you 1" in visit("/inbox/as", email="treasurer@example.com").text
     assert "Approved and done" in approve(visit, path).text
     assert "Waiting on anyone" in visit("/inbox/as", actor="", back="//example.com").text
+
+
+def test_the_buttons_play_approvers_who_have_several_identities(visit):
+    path = visit("/inbox/runs", agent="office", message="wire it").links["Review"]
+    for actor in re.findall(r'name="actor" value="([^"]+)"', visit(path).html):
+        visit("/inbox/as", actor=actor)
+        outcome = approve(visit, path)
+    assert "Approved and done" in outcome.text
 
 
 def test_the_developer_approves_what_the_local_principal_proposed(visit, stack):

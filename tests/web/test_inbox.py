@@ -6,9 +6,14 @@ from datetime import timedelta
 
 import pytest
 
+from sayso import script
 from sayso.dev.gateway import forward
 from sayso.errors import Unavailable
-from tests.support.inbox import SignedIn, office, path_of
+from tests.support.approvers import FINANCE, Shop
+from tests.support.desk import decide_through
+from tests.support.inbox import STAFF, SignedIn, office, path_of
+
+LARGER = {"order_id": "A-1", "cents": 500}
 
 
 @pytest.fixture
@@ -191,3 +196,26 @@ def test_a_standing_approval_is_seen_and_revoked_by_its_giver(w, ann):
     assert bob.post("/inbox/standing/revoke", id=standing["id"]).status == 404
     assert "Revoked." in ann.post("/inbox/standing/revoke", id=standing["id"]).text
     assert ask(w, "restart db")["status"] == "pending"
+
+
+def test_an_edit_that_hands_the_call_to_others_hides_it(world):
+    shop = Shop({}, {"when": lambda cents: cents > 100, "approvers": FINANCE})
+    w = world(shop.agent, script.call("refund", order_id="A-1", cents=5), environ=STAFF)
+    asked, ann = ask(w, "Go."), SignedIn(w, "ann")
+    decide_through(w, "email", "ann@example.com", "edit", True, arguments=LARGER)
+    page = ann.get(path_of(asked))
+    assert ("has moved on" in page.text, "A-1" in page.text) == (True, False)
+    assert "A-1" not in ann.get("/inbox/decided").text
+    assert (ann.decide(w.call).status, shop.refunds) == (403, [])
+
+
+def test_an_unknown_outcome_is_listed_but_never_decided_in_bulk(world):
+    shop = Shop(crashes=1)
+    w = world(shop.agent, script.call("refund", **LARGER), "Done.", environ=STAFF)
+    ann = SignedIn(w, "ann")
+    ann.decide(ask(w, "Go."))
+    assert "Outcome unknown" in ann.get("/inbox").text
+    chosen = {f"call/{w.run_id}/{w.call['id']}": w.call["digest"]}
+    assert "Review 0 calls" in ann.post("/inbox/bulk", chosen).text
+    assert "0 of 1" in ann.post("/inbox/bulk/decide", chosen, decision="reject").text
+    assert "It happened" in ann.decide(w.call, "respond", result="Paid.").text

@@ -11,7 +11,7 @@ from sayso.models.scripted import scripted_transport
 from sayso.script import call
 from sayso.testing.model import ScriptedModel
 from sayso.testing.stack import SteppedStack
-from tests.support.inbox import STAFF, SignedIn
+from tests.support.inbox import STAFF, SignedIn, path_of
 
 
 @pytest.fixture
@@ -176,3 +176,14 @@ def test_no_page_reads_more_as_old_runs_pile_up(w, monkeypatch):
 
     w.start("refund A-1", id="one")
     assert costs_after(55) == costs_after(55)
+
+
+def test_an_erased_run_says_so_and_shows_nothing_of_its_content(w, ops):
+    ann = SignedIn(w, "ann")
+    ann.decide(asked := w.start("refund A-77", id="one", requester="Maya")["calls"][0])
+    assert w.http("POST", "/erasures", {"requester": "Maya"}).status == 200
+    pages = [ops.get(f"/inbox/{path}") for path in ("runs/one", "runs", "overview")]
+    assert "This run was erased" in pages[0].text
+    for page in (*pages, ann.get("/inbox/decided"), ann.get(path_of(asked))):
+        assert page.status in (200, 404)
+        assert "A-77" not in page.text and "Maya" not in page.text

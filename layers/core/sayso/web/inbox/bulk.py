@@ -102,7 +102,9 @@ def _decide_one(visit: Visit, chosen: _Chosen) -> _Outcome:
     now, row = visit.engine.clock.now(), None
     try:
         review = _review(visit, *chosen)
-        row = Row.of(review.run, review.call, now)
+        row = Row.of(review.run, review.call, now, review.voter)
+        if row.call.is_open and not fits(row.call):
+            return _Outcome(row, "Open this one, and decide it alone.")
         refused = review.submit(form)
         if not (refused and (error := refused.error)):
             return _Outcome(Row.of(*access.find_call(visit, chosen.run_id, chosen.call_id), now))

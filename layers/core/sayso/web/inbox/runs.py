@@ -43,6 +43,9 @@ def run_page(visit: Visit, run_id: str, error: str | None = None) -> Reply:
     if until and not _NUMBER.fullmatch(until):
         raise BadRequest("invalid_request", "until: give the number of a message.")
     state = run.state
+    if state.erased:
+        text = "Who decided what, and when, is still in the audit trail."
+        return visit.page("notice", title="This run was erased", text=text)
     return visit.page(
         "run",
         400 if error else 200,
