@@ -9,7 +9,17 @@ from tests.reference.model import DEPLOYMENT, REQUESTER, Actor, Gate, Limit, Per
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 AMOUNTS = (1_000, 9_000, 900_000)
-FEATURES = ("allow", "edit_alone", "deny", "limit", "standing", "owners", "requester", "outside")
+FEATURES = (
+    "allow",
+    "edit_alone",
+    "deny",
+    "limit",
+    "standing",
+    "owners",
+    "requester",
+    "outside",
+    "leavers",
+)
 """What a trial may use beyond tiers, quorums, edits, escalation and `max_unasked`."""
 
 
@@ -30,9 +40,10 @@ PEOPLE = (
 FINANCE = Person("finance", principal="arn:aws:iam::1:role/AWSReservedSSO_Finance_ab12")
 _HOLDERS = (_session("Finance", "fay"), _session("Finance", "gus"))
 
+LEAD = Actor("email", "lead@example.com", is_listed=True)
 LISTED = (
     Actor("email", "ann@example.com", is_listed=True),
-    Actor("email", "lead@example.com", is_listed=True),
+    LEAD,
     Actor("slack", "UCY", is_listed=True),
 )
 CALLERS = (_user("app"), _user("ann"), _session("Admin", "dee"), *_HOLDERS)

@@ -96,6 +96,7 @@ class Facts:
     totals: Mapping[str, int] = field(default_factory=dict)  # By gate, with this call added.
     grants: tuple[Grant, ...] = ()  # Those that are neither revoked nor used up.
     may_pass_unasked: bool = True  # It is within `max_unasked`, and no repeat.
+    leavers: frozenset[Actor] = frozenset()  # Those whom a deploy has taken out of the settings.
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,7 @@ class Call:
     grants: tuple[Grant, ...] = ()
     grants_when_asked: tuple[Grant, ...] | None = None
     votes: tuple[Vote, ...] = ()
+    leavers: frozenset[Actor] = frozenset()
     escalated: frozenset = frozenset()
     asked_at: datetime | None = None
     is_unasked: bool = False
@@ -180,6 +182,7 @@ def check(call, facts):
     checked = replace(
         call,
         gates=tuple(matching) or (_last_resort(call, asking),),
+        leavers=facts.leavers,
         allow=CHOICES.intersection(*(gate.allow for gate in matching or asking)),
         grants=tuple(g for g in facts.grants if _is_for(g, call, matching) and facts.now < g.until),
     )
@@ -305,7 +308,7 @@ def _seat(call, gate, actor, escalated=frozenset()):
     for person in _eligible(call, gate.named + deputies):
         if _speaks_for(actor, person) and not _is_requester(call, actor.subject):
             return person
-    is_listed = actor.channel == "api" or actor.is_listed
+    is_listed = actor.channel == "api" or (actor.is_listed and actor not in call.leavers)
     return actor if gate.approvers == DEPLOYMENT and is_listed else None
 
 

@@ -31,6 +31,10 @@ class Product:
         self.world.deploy(self._agent(gates))
         self.world.settle()
 
+    def take_out(self, leavers):
+        staying = (a for a in LISTED if a.channel == "email" and a not in leavers)
+        self.world.change_approvers(*(actor.subject for actor in staying))
+
     def converse(self, payments, caller, requester):
         client = self.world.client(caller)
         run = client.start("payer", json.dumps(payments), requester=requester)

@@ -10,7 +10,7 @@ class Records:
     def __init__(self, gates, max_unasked):
         self.gates, self.max_unasked = gates, max_unasked
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
-        self.grants = []
+        self.grants, self.leavers = [], frozenset()
         self._uses, self._counted, self._unasked_outside = [], [], []
         self._unasked_in_run = set()
 
@@ -23,6 +23,7 @@ class Records:
             totals={gate.name: self._total(call, gate.over) for gate in self.gates if gate.over},
             grants=tuple(grant for grant in grants if grant.given_with["vendor"] == vendor),
             may_pass_unasked=self._unasked_before(run_id, call) < self.max_unasked,
+            leavers=self.leavers,
         )
 
     def note(self, run_id, call):

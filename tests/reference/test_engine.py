@@ -18,9 +18,10 @@ _ALWAYS = {"started after a yes", "started after an edit", "refused decision", "
         (("standing",), 10, {"started on a standing approval", "revoke"}),
         (("owners",), 7, {"handover", "recheck"}),
         (("outside",), 7, {"outside call", "claim"}),
+        (("leavers", "standing"), 7, {"lead leaves", "lead returns"}),
         (None, 10, set()),
     ],
-    ids=["tiers", "decisions", "limits", "standing", "owners", "outside", "mixed"],
+    ids=["tiers", "decisions", "limits", "standing", "owners", "outside", "leavers", "mixed"],
 )
 def test_the_engine_agrees_with_the_model(tmp_path, features, trials, must_reach):
     stories = (Trial(seed, tmp_path / str(seed), features).play() for seed in range(trials))

@@ -71,6 +71,8 @@ class Trial:
             weights[self._claim] = 5 if self._with_status("approved") else 0.5
         if any(gate.is_looked_up for gate in self.records.gates):
             weights[self._hand_over] = 1.5
+        if "leavers" in self.features:
+            weights[self._leave_or_return] = 2
         if self.records.grants:
             weights |= {self._revoke: 1, self._ask: 8}
         return self.random.choices(list(weights), list(weights.values()))[0]
@@ -134,6 +136,13 @@ class Trial:
         self.records.gates = cast.redeployed(self.random, self.features, self.records.gates)
         self._tell("deploy", *(f"\n    {gate}" for gate in self.records.gates))
         self.product.deploy(self.records.gates)
+        for payment in self._with_status("pending", "approved"):
+            self._check(payment)
+
+    def _leave_or_return(self):
+        self.records.leavers ^= {cast.LEAD}
+        self._tell("lead leaves" if self.records.leavers else "lead returns")
+        self.product.take_out(self.records.leavers)
         for payment in self._with_status("pending", "approved"):
             self._check(payment)
 
@@ -225,12 +234,13 @@ class Trial:
                 apps = (*payment.call.callers, cast.CALLERS[1])
                 actors += [model.Actor("api", app, on_behalf_of=user) for app in apps]
         accepted = [actor for actor in actors if model.may_decide(payment.call, actor)]
-        # A requester or a deputy has a say only under some gates, or only at some times.
+        # A requester, a deputy or a leaver has a say only under some gates, or only at some times.
         fresh = replace(payment.call, escalated=frozenset())
         borderline = [
             actor
             for actor in accepted
             if actor.subject.endswith((fresh.requester, *fresh.callers))
+            or (actor == cast.LEAD and "leavers" in self.features)
             or not model.may_decide(fresh, actor)
         ]
         groups = [group for group in (actors, accepted, borderline, borderline) if group]

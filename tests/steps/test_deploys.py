@@ -7,7 +7,6 @@ import pytest
 from sayso import REQUESTER, Agent, Gate, Standing
 from sayso.core.calls.requests import refresh
 from sayso.core.identity import Identity
-from sayso.runtime.handlers import Handlers
 from sayso.script import call
 from tests.support.desk import (
     ANN,
@@ -240,13 +239,7 @@ class TestTheDeploymentsOwnApprovers:
         return start
 
     def replace_ann_with_bob(self, w):
-        listed = {"approver_emails": ("bob@example.com", "cat@example.com")}
-        settings, engine = (
-            w.handlers.deployment.settings.model_copy(update=listed),
-            w.handlers.engine,
-        )
-        w.handlers = Handlers(settings, w.backend, agents=engine.agents, models=engine.models)
-        deploy(w, *w.agents.values())
+        w.change_approvers("bob@example.com", "cat@example.com")
 
     def approve_by_mail(self, w, name, **options):
         client = w.approver(Identity(provider="email", subject=f"{name}@example.com"))

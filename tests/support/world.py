@@ -1,6 +1,8 @@
 """The real stack, driven over its HTTP API, with one run at hand."""
 
+from sayso.core.notices import SWEEP, Notice
 from sayso.models.scripted import scripted_transport
+from sayso.runtime.handlers import Handlers
 from sayso.testing.model import ScriptedModel
 from sayso.testing.stack import SteppedStack
 
@@ -21,6 +23,19 @@ class World(SteppedStack):
         self.run_id = answer.json["id"]
         self.settle()
         return self.run
+
+    def change_approvers(self, *emails):
+        """Deploy the same agents with other `ApproverEmails`."""
+        engine, settings = self.handlers.engine, self.handlers.deployment.settings
+        self.handlers = Handlers(
+            settings.model_copy(update={"approver_emails": emails}),
+            self.backend,
+            agents=engine.agents,
+            models=engine.models,
+            deploy=lambda: str(self._deploys or ""),
+        )
+        self.deliver(Notice(type=SWEEP))
+        self.settle()
 
     def post(self, action, body=None, by="app"):
         answer = self.http("POST", f"/runs/{self.run_id}/{action}", body, by)
