@@ -5,6 +5,7 @@ import os
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from threading import Thread
 from typing import Any
 
 import boto3
@@ -24,8 +25,9 @@ from tests.support.lambda_server import LambdaServer, returning
 CALLER = "arn:aws:iam::123456789012:user/app"
 
 # The worker answers on a thread of this process, so its CPU counts with its caller's.
-worker, server = WorkerEntryPoint(), LambdaServer().__enter__()
+worker, server = WorkerEntryPoint(), LambdaServer()
 server.answer = returning(lambda event: worker(event, None))
+Thread(target=server.serve_forever, args=[None], daemon=True).start()  # It never polls.
 os.environ["AWS_ENDPOINT_URL_LAMBDA"] = server.url
 
 functions = {name: EntryPoint(name) for name in ("api", "approve", *SUBSCRIPTIONS)}

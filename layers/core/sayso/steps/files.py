@@ -5,23 +5,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
+from typing import TYPE_CHECKING
 
 from sayso.core import limits
 from sayso.core.conversation.files import check_together, describe, id_of
 from sayso.core.values import Attachment, Origin, Result
 from sayso.errors import BadRequest, NotFound, SaysoError, Unavailable
-from sayso.schema import FILE_ID_PATTERN, FileView, NewFile, Upload
 from sayso.steps.engine import Engine
 from sayso.storage import files, keys
 from sayso.storage.heads import Run
 from sayso.tools.jobs import JobFile, ReturnedFile
+
+if TYPE_CHECKING:
+    from sayso.schema import FileView, NewFile, Upload
 
 _AFTER_ANY_REQUEST = timedelta(minutes=16)
 
 Checked = tuple[Attachment, bytes]
 
 
-def take_in(engine: Engine, origin: Origin, given: Sequence[NewFile]) -> tuple[Attachment, ...]:
+def take_in(engine: Engine, origin: Origin, given: Sequence["NewFile"]) -> tuple[Attachment, ...]:
     """Store the files of one message, or none if any is refused."""
     checked: list[Checked] = []
     for file in given:
@@ -39,7 +42,7 @@ def keep(engine: Engine, origin: Origin, checked: Sequence[Checked]) -> tuple[At
     return tuple(engine.in_parallel(lambda file: files.keep(engine.store, origin, *file), checked))
 
 
-def uploaded(engine: Engine, upload: Upload, origin: Origin | None = None) -> bytes:
+def uploaded(engine: Engine, upload: "Upload", origin: Origin | None = None) -> bytes:
     """A repeat of a request finds its upload gone, and the file in the run."""
     data = files.join_parts(engine.store, upload.id)
     if id_of(data) == upload.sha256:
@@ -50,13 +53,15 @@ def uploaded(engine: Engine, upload: Upload, origin: Origin | None = None) -> by
     raise BadRequest("bad_upload", f"The upload {upload.id} {problem}. Upload it again.")
 
 
-def clear(engine: Engine, uploads: Iterable[Upload]) -> None:
+def clear(engine: Engine, uploads: Iterable["Upload"]) -> None:
     """Once their request is stored, so that erasing the run leaves no copy."""
     with suppress(Unavailable):  # The sweep removes what stays.
         engine.in_parallel(partial(files.remove_upload, engine.store), [u.id for u in uploads])
 
 
-def for_app(engine: Engine, run: Run, id: str) -> FileView:
+def for_app(engine: Engine, run: Run, id: str) -> "FileView":
+    from sayso.schema import FILE_ID_PATTERN, FileView  # Of the functions, only `api` needs them.
+
     data = files.find(engine.store, run.origin, id) if re.fullmatch(FILE_ID_PATTERN, id) else None
     if data is None:
         raise NotFound("no_such_file", f"Run {run.origin.id} has no such file.")

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING
 
 from sayso.backends.aws.bus import AwsBus
 from sayso.backends.aws.clients import Clients, in_threads
-from sayso.backends.aws.mail import aws_mailer
 from sayso.backends.aws.secrets import Secrets
 from sayso.backends.aws.store import S3Store
 from sayso.backends.clock import SystemClock
-from sayso.deployment import Backend
+from sayso.deployment import Backend, Mailer
 from sayso.deployment.settings import Settings
 from sayso.errors import SetupError
 from sayso.storage.ports import Clock
@@ -53,6 +52,11 @@ def aws_backend(
 
         return LambdaWorker(clients, clock, required(variable))(job)
 
+    def mailer() -> Mailer:
+        from sayso.backends.aws.mail import aws_mailer
+
+        return aws_mailer(clients, settings, environ)
+
     has_time_for_tools = settings.model_timeout + settings.tool_timeout <= _SECONDS_TO_WORK
     store = S3Store(clients, required("SAYSO_BUCKET"))
     return Backend(
@@ -63,7 +67,7 @@ def aws_backend(
         clock=clock,
         pace=PACE,
         secret=Secrets(clients, environ).get,
-        mailer=lambda: aws_mailer(clients, settings, environ),
+        mailer=mailer,
         worker=partial(invoke, "SAYSO_WORKER_ARN"),
         auto_worker=partial(invoke, "SAYSO_AUTO_WORKER_ARN") if has_time_for_tools else None,
         announces_early=True,
