@@ -596,7 +596,7 @@ Resources:
           Properties:
             Topic: !Ref Topic
             FilterPolicyScope: MessageBody
-            FilterPolicy: {type: [call.pending, call.updated, run.reply, signin.requested]}
+            FilterPolicy: {type: [run.notify, run.reply, signin.requested]}
       EventInvokeConfig:
         DestinationConfig:
           OnFailure: {Type: SQS, Destination: !GetAtt FailedEvents.Arn}

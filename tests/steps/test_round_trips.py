@@ -8,6 +8,9 @@ from bench.latency import aws, scenarios
 from bench.latency.clocks import DelaysOnly
 from bench.latency.stack import LATER, Stack
 from bench.servers import serving
+from sayso import Agent, Gate
+from sayso.script import call
+from tests.support.world import World
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +74,25 @@ def test_a_new_run_is_woken_though_its_put_outlasts_its_wake_up_and_its_writer(s
     stack.aws.objects[f"runs/{run}.json"] = head
     stack.clock.run(LATER)
     assert stack.run(run).state.status == "done"
+
+
+def test_notify_is_invoked_only_when_a_message_is_due(stack):
+    start(stack, "credit 1")
+    assert len(stack.times["notify"]) == 1
+
+
+def test_long_answers_stay_out_of_the_run_and_reach_the_model_whole(tmp_path):
+    def lookup(page: int) -> str:
+        """Fetch a page."""
+
+    calls = [call("lookup", page=page) for page in range(3)]
+    world = World(Agent("a", gated=[Gate(lookup, independent=True)]), [calls, "Done."], tmp_path)
+    first, *others = world.start()["calls"]
+    answer = "word " * 10_000
+    assert world.decide(first, "respond", result=answer).json["result"] == answer
+    assert world.handlers.engine.runs.load(world.run_id).size < len(answer) / 4
+    assert world.decide(first, "respond", result=answer).status == 200
+    assert world.decide(first, "respond", result=f"{answer}more").status == 409
+    for other in others:
+        world.decide(other, "respond", result=answer)
+    assert [result.startswith(answer) for result in world.requests[-1].results] == [True] * 3

@@ -51,6 +51,9 @@ class Decision(Frozen):
     reason: str | None = None
     arguments: Json | None = None
     result: str | None = None
+    blob: str | None = None
+    """Set if `result` is only the start of a long one, as in a `Result`."""
+
     standing_for: timedelta | None = None
 
 

@@ -20,7 +20,7 @@ SIGN_IN = "signin.requested"
 SUBSCRIPTIONS = {
     "advance": ("run.ready",),
     "execute": ("call.approved", "call.proposed", "run.chores"),
-    "notify": ("call.pending", "call.updated", "run.reply", SIGN_IN),
+    "notify": ("run.notify", "run.reply", SIGN_IN),
     "wake": (WAKE, SWEEP),
 }
 """The notices that each function takes. The template's filters say the same."""
@@ -66,15 +66,9 @@ def due_work(run: State, now: datetime) -> list[Notice]:
     work += [notice("call.proposed", call.id) for call in run.turn if call.awaits_check]
     work += [notice("call.approved", call.id) for call in run.ready_to_run(now)]
     work += [notice("run.chores", call.id) for call in run.calls.values() if call.chores]
+    work += [notice("run.notify")] if notifications.to_send(run, now) else []
     work += [notice("run.reply")] if run.owes_reply(now) else []
     return work + ([notice("run.chores")] if run.owes_parent else [])
-
-
-def due_notifications(run: State, now: datetime) -> list[Notice]:
-    """The latest news of each call whose approvers have yet to hear it."""
-    latest = {news.call.id: news for news in run.news if news.call}
-    due = [news for news in latest.values() if news.call and notifications.is_due(news.call, now)]
-    return of_news(run, due)
 
 
 def of_news(run: State, items: Iterable[News]) -> list[Notice]:

@@ -77,7 +77,7 @@ class Handlers:
 
         if "Records" in event:
             worker = self.deployment.backend.auto_worker
-            self._each(event, "advance", lambda n: advance(self.engine, n.run_id, n.seq, worker))
+            self._each(event, lambda n: advance(self.engine, n.run_id, n.seq, worker))
             return None
 
         from sayso.views.runs import run_view
@@ -87,13 +87,13 @@ class Handlers:
         return run_view(self.engine, run).model_dump(mode="json")
 
     def execute(self, event: Event) -> None:
-        self._each(event, "execute", self._execute)
+        self._each(event, self._execute)
 
     def notify(self, event: Event) -> None:
-        self._each(event, "notify", self._notify)
+        self._each(event, self._notify)
 
     def wake(self, event: Event) -> None:
-        self._each(event, "wake", self._wake)
+        self._each(event, self._wake)
 
     def _wake(self, notice: Notice) -> None:
         from sayso.steps.sweep import sweep
@@ -124,11 +124,11 @@ class Handlers:
 
             execute(self.engine, notice.run_id, notice.call_id or "", notice.seq)
 
-    def _each(self, event: Event, function: str, step: Callable[[Notice], object]) -> None:
+    def _each(self, event: Event, step: Callable[[Notice], object]) -> None:
+        """Any type will do, since a filter that a deploy has changed can lag by 15 minutes."""
         for notice in _notices(event):
-            if notice.type in SUBSCRIPTIONS[function]:
-                with suppress(NotFound):  # The run was deleted, and a late notice does nothing.
-                    step(notice)
+            with suppress(NotFound):  # The run was deleted, and a late notice does nothing.
+                step(notice)
 
     @cached_property
     def _api(self) -> "App":

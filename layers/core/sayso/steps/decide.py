@@ -3,12 +3,15 @@
 from datetime import timedelta
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from sayso.core import events as e
 from sayso.core.calls import decisions
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.transcript import as_text
 from sayso.core.identity import Voter
 from sayso.core.state import State
+from sayso.core.values import Result
 from sayso.errors import BadRequest, Conflict, NotFound
 from sayso.schema import Decide
 from sayso.steps.engine import Engine
@@ -27,13 +30,14 @@ def decide(engine: Engine, request: Decide, voter: Voter) -> Decided:
     call = engine.call(run, request.call_id)
     decisions.refuse_strangers(call, voter)  # Before an edit's errors can describe the tool.
     revision = _revise(engine, run, call, request) if request.decision == "edit" else None
-    result = request.result
+    result = _kept(engine, run, request.result)
     decision = e.Decision(
         choice=request.decision,
         by=voter,
         reason=(request.reason or "").strip() or None,
         arguments=revision.arguments.shown if revision and revision.arguments else None,
-        result=result if result is None or isinstance(result, str) else as_text(result),
+        result=result.text if result else None,
+        blob=result.blob if result else None,
         standing_for=timedelta(seconds=request.standing_for) if request.standing_for else None,
     )
     ballot = decisions.Ballot(decision, request.digest, revision)
@@ -46,6 +50,13 @@ def decide(engine: Engine, request: Decide, voter: Voter) -> Decided:
     decided, seq = engine.runs.accept(run, cast)
     call = engine.call(decided, call.id)
     return Decided(decided, call, decisions.lateness(call, voter) if seq is None else None)
+
+
+def _kept(engine: Engine, run: Run, result: JsonValue) -> Result | None:
+    if result is None:
+        return None
+    text = result if isinstance(result, str) else as_text(result)
+    return engine.runs.objects.keep_result(run.origin, text)
 
 
 def _under_todays_gates(engine: Engine, run: Run, call_id: str) -> Run:

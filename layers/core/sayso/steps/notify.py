@@ -60,7 +60,7 @@ def _post(engine: Engine, run: Run, reply: Reply) -> Run:
 
 
 def _claim(engine: Engine, state: State) -> None:
-    for call in notifications.to_send(state):
+    for call in notifications.to_send(state, state.now):
         if any(any(_messages(channel, state, [call])) for channel in engine.channels()):
             notifications.claim(state, call, engine.timing)
         else:

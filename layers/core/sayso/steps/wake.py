@@ -56,9 +56,8 @@ def _publish_owed(engine: Engine, run: Run) -> bool:
         else engine.runs.archive.replay(head, head.published)
     )
     news = notices.of_news(state, (item for item in past.news if item.seq >= head.published))
-    owed = [*notices.due_work(state, now), *news, *notices.due_notifications(state, now)]
-    if owed:
-        engine.bus.publish(list(dict.fromkeys(owed)))
+    if owed := notices.due_work(state, now) + news:
+        engine.bus.publish(owed)
     return bool(news) or past is not state
 
 

@@ -51,6 +51,11 @@ class Change:
         already_due = set(notices.due_work(before, before.now) if self.before.version else ())
         return [n for n in notices.due_work(after, after.now) if n not in already_due]
 
+    @property
+    def urgent_work(self) -> list[Notice]:
+        """Messages to people can follow the commit. Their writes would only race the run's."""
+        return [n for n in self.work if n.type not in notices.SUBSCRIPTIONS["notify"]]
+
     @cached_property
     def news(self) -> list[Notice]:
         state = self.after.state
@@ -86,7 +91,7 @@ class Handover:
     def before_put(self, change: Change) -> Iterator[Callable[[], None]]:
         if self.needs_wake_up and change.arms:
             yield self._keep_armed
-        if self.is_early and change.work and change.before.version:
+        if self.is_early and change.urgent_work and change.before.version:
             self.is_early = False
             yield partial(self._announce, change)
 
@@ -102,12 +107,15 @@ class Handover:
     def _announce(self, change: Change) -> None:
         with _left_to_the_wake_up():
             seq = change.after.state.seq
-            self.bus.publish([notice.model_copy(update={"seq": seq}) for notice in change.work])
+            self.bus.publish(
+                [notice.model_copy(update={"seq": seq}) for notice in change.urgent_work]
+            )
             self._announced = change
 
     def _publish(self, change: Change) -> None:
         is_awaited = self.clock.now() < change.commit.at + EARLY_NOTICE_WAIT / 2
-        work = [] if change is self._announced and is_awaited else change.work
+        sent = change.urgent_work if change is self._announced and is_awaited else []
+        work = [notice for notice in change.work if notice not in sent]
         if work or change.news:
             with _left_to_the_wake_up():
                 self.bus.publish(work + change.news)

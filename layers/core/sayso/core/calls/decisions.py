@@ -138,7 +138,9 @@ def _possible(call: CallState) -> tuple[Choice, ...]:
 def _ending(call: CallState, decision: e.Decision) -> e.CallEnded:
     if decision.choice == "respond":
         return e.CallEnded(
-            call_id=call.id, outcome="answered", result=Result(text=decision.result or "")
+            call_id=call.id,
+            outcome="answered",
+            result=Result(text=decision.result or "", blob=decision.blob),
         )
     finding = "The interrupted call did not take effect." if call.may_have_run else None
     text = " ".join(filter(None, [checks.REJECTED, decision.reason, finding]))
@@ -212,7 +214,7 @@ def _check_edit(run: State, editor: Voter, revision: e.CallRevised) -> None:
 
 
 def _substance(decision: e.Decision) -> tuple[object, ...]:
-    return (decision.choice, decision.arguments, decision.result)
+    return (decision.choice, decision.arguments, decision.result, decision.blob)
 
 
 def _outcome(call: CallState) -> str:

@@ -33,16 +33,16 @@ def is_due(call: CallState, now: datetime) -> bool:
     return call.awaits_notification and (not_before is None or now >= not_before)
 
 
-def to_send(run: State) -> list[CallState]:
+def to_send(run: State, now: datetime) -> list[CallState]:
     """A new request waits briefly for the previews of its turn, so that one mail covers all."""
     is_gathering = any(call.status == "proposed" for call in run.turn)
 
     def is_early(call: CallState) -> bool:
         if not (is_gathering and call.awaits_person and call.request):
             return False
-        return call.notified_seq < call.asked_seq and run.now < call.request.at + _GATHERING_TIME
+        return call.notified_seq < call.asked_seq and now < call.request.at + _GATHERING_TIME
 
-    return [call for call in run.calls.values() if is_due(call, run.now) and not is_early(call)]
+    return [call for call in run.calls.values() if is_due(call, now) and not is_early(call)]
 
 
 def outdated(call: CallState, channel: str) -> list[e.Delivery]:
