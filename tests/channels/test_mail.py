@@ -7,6 +7,7 @@ import pytest
 
 from sayso.backends.aws.backend import aws_backend
 from sayso.channels.email.channel import Email
+from sayso.core.notices import WAKE, Notice
 from sayso.deployment.settings import Settings
 from sayso.script import call
 from sayso.storage import keys
@@ -136,9 +137,9 @@ def test_previews_that_end_at_different_times_still_give_one_mail(world):
 def test_a_slow_preview_does_not_hold_up_the_rest_of_its_turn_for_long(world):
     w, checks = with_previews(world, 2)
     w.deliver(checks[0])
-    (asked,) = w.undelivered
     w.clock.sleep(timedelta(seconds=10))
-    w.deliver(asked)
+    w.deliver(Notice(type=WAKE, run_id=w.run_id))
+    w.deliver(next(notice for notice in w.undelivered if notice.type == "run.notify"))
     assert [mail["Subject"] for mail in mails(w)] == ["Approval needed: Pay 1"]
 
 
