@@ -138,7 +138,7 @@ def test_a_slow_preview_does_not_hold_up_the_rest_of_its_turn_for_long(world):
     w, checks = with_previews(world, 2)
     w.deliver(checks[0])
     w.clock.sleep(timedelta(seconds=10))
-    w.deliver(Notice(type=WAKE, run_id=w.run_id))
+    w.deliver(Notice(type=WAKE, run_id=checks[0].run_id))
     w.deliver(next(notice for notice in w.undelivered if notice.type == "run.notify"))
     assert [mail["Subject"] for mail in mails(w)] == ["Approval needed: Pay 1"]
 

@@ -35,7 +35,7 @@ _CONFIG = Config(
 _SIGNS_URLS = Config(signature_version="s3v4", s3={"addressing_style": "virtual"})
 
 
-class _QuickLoader(Loader):  # type: ignore[misc]
+class _QuickLoader(Loader):
     """botocore's own opens the folder of each of 400 services, twice, in every cold start."""
 
     def list_available_services(self, type_name: str) -> list[str]:  # noqa: ARG002
