@@ -1,6 +1,5 @@
 import json
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -60,13 +59,6 @@ def test_a_change_that_breaks_a_gate_is_shown_and_not_saved(sayso, bank):
     assert "pay has changed" in shown
     assert "takes `cents`" in shown
     assert "dollars" not in bank.pins.read_text()
-
-
-def test_the_agents_file_in_the_docs_can_be_pinned(sayso, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    page = (Path(__file__).parents[2] / "docs/mcp.md").read_text()
-    (sayso.folder / "agents.py").write_text(page.split('title="agents.py"')[1].split("```")[0])
-    assert "git: git_commit is new" in sayso("tools", "pin").output
 
 
 def test_a_damaged_pin_file_is_named(sayso, bank):

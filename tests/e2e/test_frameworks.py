@@ -12,6 +12,7 @@ from sayso import Agent, External, Gate
 from sayso.client import Client
 from sayso.script import ToolCall
 from tests.support.model_server import serve_script
+from tests.support.pages import blocks_of
 from tests.support.serving import dev_server
 
 pytestmark = pytest.mark.e2e
@@ -50,7 +51,7 @@ def model(framework, request):
     return {"pair": [asks(7), asks(700, "call_1")], "invalid": asks("lots")}.get(order, asks(500))
 
 
-@pytest.mark.parametrize(
+each_framework = pytest.mark.parametrize(
     ("framework", "environment"),
     [
         ("openai_agents", "frameworks"),
@@ -59,6 +60,9 @@ def model(framework, request):
         ("semantic_kernel", "semantic-kernel"),
     ],
 )
+
+
+@each_framework
 def test_calls_pause_and_run_once_as_they_were_decided(framework, environment, tmp_path):
     gates = [Gate(External(f), when=lambda cents: cents > 100) for f in (refund, Billing().refund)]
     python = ROOT / f".venv-{environment}/bin/python"
@@ -104,3 +108,19 @@ def test_calls_pause_and_run_once_as_they_were_decided(framework, environment, t
     assert ran() == sorted(unasked + [f"{line} None" for line in approved])
     # The crashed call is not reported, so it becomes `unknown` when its claim lapses.
     assert (statuses["missing"], statuses["crash"]) == ("failed", "running")
+
+
+@each_framework
+def test_the_code_in_the_docs_pauses_and_goes_on(framework, environment, tmp_path):
+    blocks = blocks_of(ROOT / "docs/outside-agents.md")
+    (code,) = [block.code for block in blocks if f"integrations.{framework} " in block.code]
+    app = Path(__file__).with_name("frameworks") / "from_the_docs.py"
+    shop = Agent("shop", gated=[External(refund), External(Billing().refund)])
+    with (
+        dev_server(tmp_path / "state", shop) as server,
+        serve_script(partial(model, framework)) as model_url,
+    ):
+        command = [ROOT / f".venv-{environment}/bin/python", app, server.url, model_url, framework]
+        environ = os.environ | OFFLINE | {"OPENAI_BASE_URL": model_url}
+        subprocess.run(command, input=code, text=True, cwd=tmp_path, env=environ, check=True)
+    assert (tmp_path / "ran.txt").read_text() == "Refund order A-1. 500 None\n"

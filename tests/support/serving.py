@@ -34,11 +34,15 @@ def running(server):
         thread.join()
 
 
-@contextmanager
 def dev_server(folder, agent):
+    return dev_server_of(folder, lambda: {agent.name: agent})
+
+
+@contextmanager
+def dev_server_of(folder, agents):
     def make_stack(url):
         environ = {"SAYSO_STATE": str(folder), "SAYSO_PUBLIC_URL": url}
-        return LocalStack(environ, lambda: {agent.name: agent})
+        return LocalStack(environ, agents)
 
     with running(DevServer(0, make_stack)) as server:
         server.stack.workers.watch_wake_ups()
