@@ -4,6 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -124,7 +125,8 @@ class FunctionTool(Tool):
         if not (missing := [path for path, _ in walk(given) if path not in paths]):
             return
         try:
-            self._model.model_validate_json(json.dumps(given), extra="forbid")
+            # Not as JSON, in which pydantic 2.13 overlooks an aliased field's Python name.
+            self._model.model_validate(deepcopy(given), strict=False, extra="forbid")
         except ValidationError as error:  # A key that is missing for another reason is an alias.
             extra = {each["loc"][-1] for each in error.errors() if each["type"] in _EXTRA_KEY}
             refuse_at((p for p in missing if p[-1] in extra), "Extra inputs are not permitted")
