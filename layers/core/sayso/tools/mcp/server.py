@@ -1,6 +1,5 @@
 """An MCP server as the agents file declares it, and each of its tools."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from sayso.core.providers import as_tool_name
 from sayso.core.values import Arguments, fingerprint
 from sayso.errors import BadRequest, SetupError, ToolError
 from sayso.tools.json_schema import JsonSchemaTool
@@ -80,7 +80,7 @@ class MCP:
         if not self._definitions or tool not in self._definitions:
             raise SetupError("bad_tool", self._why_missing(tool))
         if tool not in self._tools:
-            name = re.sub(r"[^A-Za-z0-9_-]", "_", tool)[:64]  # MCP allows more than model APIs do.
+            name = as_tool_name(tool)  # MCP allows more than model APIs do.
             self._tools[tool] = McpTool(name, self._address, tool, self._definitions[tool])
             if _pinning.get():
                 self._tools[tool].check_schema()
