@@ -274,6 +274,20 @@ def test_secrets_that_have_no_box_of_their_own_are_not_sent_back(form_for):
     assert page.world.call["result"] == "true"
 
 
+def open_safe(count: int, pin: Secret[int] | None = None) -> None: ...
+
+
+PIN = {"count": {"type": "integer"}, "pin": {"type": "string", "format": "password"}}
+
+
+@pytest.mark.parametrize(
+    "tool", [open_safe, External("open_safe", schema={"type": "object", "properties": PIN})]
+)
+def test_a_secret_that_the_call_left_out_is_not_sent_back_beside_a_mistake(form_for, tool):
+    page = form_for(tool, "open_safe", count=1).press(CHECK, {"count": "x", "pin": "987654321"})
+    assert "987654321" not in page.html
+
+
 def test_a_json_schema_gets_the_same_fields(form_for):
     rule = {
         "type": "object",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
 from decimal import Decimal
+from functools import cache
 from types import SimpleNamespace, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
@@ -13,6 +14,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    Secret,
     SecretStr,
     TypeAdapter,
     ValidationError,
@@ -119,6 +121,12 @@ def _is_infinite(default: object) -> bool:
     return isinstance(default, float | Decimal) and not Decimal(default).is_finite()
 
 
+@cache
+def _secret_serializer() -> object:
+    """The only trace that a `Secret` leaves in a core schema."""
+    return TypeAdapter(Secret[int]).core_schema["serialization"]["function"]
+
+
 class _ForModels(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: object) -> bool:  # noqa: ARG002
         """A field's title only repeats its name, at the price of tokens in every request."""
@@ -131,6 +139,12 @@ class _ForModels(GenerateJsonSchema):
         if '"writeOnly": true' in json.dumps(described):  # A secret's default is a secret too.
             described.pop("default", None)
         return described
+
+    def json_or_python_schema(self, schema: Any) -> dict[str, Any]:
+        """Pydantic marks a `SecretStr` as `writeOnly`, but not a `Secret[int]`."""
+        described = super().json_or_python_schema(schema)
+        is_secret = schema.get("serialization", {}).get("function") is _secret_serializer()
+        return described | {"writeOnly": True} if is_secret else described
 
     def generator_schema(self, schema: object) -> dict[str, Any]:  # noqa: ARG002
         raise TypeError("an Iterable is validated only as the tool reads it. Use a list.")

@@ -144,9 +144,7 @@ class EditForm:
     ) -> Input | Group:
         kind = _group_kind(shape, value) if len(path) < _DEEPEST else None
         if kind is None:
-            is_secret = self._takes_secrets and (
-                holds_mask(value) or shape.mentions("writeOnly", True)
-            )
+            is_secret = self._takes_secrets and (holds_mask(value) or shape.holds_secret)
             return Input(name, path, shape, value, is_required, is_secret, self._form)
         is_needed = is_required and not shape.is_nullable
         starts_set = is_needed or value not in (None, ABSENT)
@@ -180,7 +178,7 @@ class EditForm:
     def _default(self, shape: Shape) -> Value:
         """For a member of a new object. A schema shows a secret's default only as a mask."""
         default: Value = shape.schema.get("default", ABSENT)
-        return ABSENT if self._takes_secrets and shape.mentions("writeOnly", True) else default
+        return ABSENT if self._takes_secrets and shape.holds_secret else default
 
 
 def dotted(path: Path) -> str:

@@ -53,6 +53,10 @@ class Shape:
         return positions if isinstance(positions, list) else []
 
     @property
+    def holds_secret(self) -> bool:
+        return self.mentions("writeOnly", True) or self.mentions("format", "password")
+
+    @property
     def _alternatives(self) -> list[Schema]:
         declared = self.schema.get("anyOf", [self.schema])
         return [_flatten(each, self.root) for each in declared]
