@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from sayso import Agent, Call, Gate
+from sayso import REQUESTER, Agent, Call, Gate
 from sayso.core.notices import WAKE, Notice
 from sayso.errors import SetupError
 from sayso.script import Raw, call
@@ -90,6 +90,24 @@ def test_a_cancel_reaches_the_child(family):
     w.post("cancel")
     assert refusal(w.decide(asked)) == (409, "cancelled")
     assert (w.call["error"]["code"], paid) == ("sub_agent_cancelled", [])
+
+
+@pytest.mark.parametrize(
+    ("gate", "body"), [({}, {"interrupt": True}), ({"approvers": REQUESTER}, {})]
+)
+def test_an_interruption_reaches_the_children(family, gate, body):
+    w, paid = family("5", "6", gate=gate)
+    asked = waiting(w)
+    w.lines[0] = "As you wish."
+    w.post("messages", {"message": "No, wait.", **body})
+    assert {w.http("GET", f"/runs/{c['run_id']}").json["status"] for c in asked} == {"cancelled"}
+    assert (w.run["answer"], waiting(w), paid) == ("As you wish.", [], [])
+
+
+def test_a_plain_message_leaves_a_childs_call_waiting(family):
+    w, _ = family("5")
+    w.post("messages", {"message": "Any news?"})
+    assert len(waiting(w)) == 1
 
 
 def test_a_delete_reaches_the_child_which_cannot_be_deleted_alone(family):

@@ -259,6 +259,8 @@ class State(Checkpoint):
                 message.text[:OPENING_CHARS]
                 or ", ".join(f.name for f in message.files)[:OPENING_CHARS]
             )
+        for call in self.turn if message.interrupts else ():
+            call.run_was_cancelled |= bool(call.child_id) and not call.has_ended
         self._add_requesters(message.by)
         self._reopen()
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sayso.core import inputs
 from sayso.core.calls import checks
 from sayso.core.calls.state import CallState
+from sayso.core.conversation import turns
 from sayso.core.events import MessageReceived
 from sayso.core.state import State
 from sayso.core.values import Origin, fingerprint, union
@@ -31,7 +32,7 @@ class WaitingParent(NamedTuple):
 
 def send(engine: Engine, run_id: str, request: SendMessage, caller: str) -> Run:
     run = engine.runs.load(run_id)
-    interrupts = request.interrupt or None
+    interrupts = request.interrupt or _asks_requester(engine, run) or None
     text, attached = request.message or "", files.take_in(engine, run.origin, request.files or ())
     message = MessageReceived(
         text=text, files=attached, by=caller, id=request.id, interrupts=interrupts
@@ -161,6 +162,13 @@ def sweep_strays(engine: Engine, run_id: str, absent_at: datetime) -> None:
             engine.store.delete(stray.key)
     if any(stray.modified + LONGEST_INVOCATION >= absent_at for stray in strays):
         engine.runs.arm(run_id, absent_at + LONGEST_INVOCATION)
+
+
+def _asks_requester(engine: Engine, run: Run) -> bool:
+    """Whether the user is to confirm a call, in this run or in a sub-agent's at any depth."""
+    open_children = (c.child_id for c in run.state.turn if c.child_id and not c.has_ended)
+    below = filter(None, map(engine.runs.find, open_children))
+    return turns.asks_requester(run.state) or any(_asks_requester(engine, c) for c in below)
 
 
 def _first_sent_at(engine: Engine, run: Run, message_id: str) -> int:

@@ -72,7 +72,10 @@ class CallState:
     ran_elsewhere: bool = False
     may_have_run: bool = False
     run_was_cancelled: bool = False
-    """Holds even if a later message reopens the run: this call is not started again."""
+    """Holds even if a later message reopens the run: this call is not started again.
+
+    For a sub-agent's call, a message that interrupts counts as a cancel.
+    """
 
     ledger_keys: tuple[str, ...] = ()
     """Every total in which a check may have made a reservation for this call."""

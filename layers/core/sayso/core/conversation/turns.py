@@ -96,12 +96,13 @@ def take(run: State, turn: Turn) -> None:
 
 def heed_inbox(run: State) -> None:
     """A message withdraws the unstarted calls if it says so, or if its sender was to decide one."""
-    if not run.inbox:
-        return
-    undecided = (call for call in run.turn if call.status in ("proposed", "pending"))
-    is_theirs = any(rule.audience == "requester" for c in undecided for rule in c.approvals.rules)
-    if is_theirs or any(message.interrupts for message in run.inbox):
+    if run.inbox and (asks_requester(run) or any(message.interrupts for message in run.inbox)):
         requests.withdraw_unstarted(run, _INTERRUPTED)
+
+
+def asks_requester(run: State) -> bool:
+    undecided = (call for call in run.turn if call.status in ("proposed", "pending"))
+    return any(rule.audience == "requester" for call in undecided for rule in call.approvals.rules)
 
 
 def _conclude(run: State, turn: Turn) -> None:
