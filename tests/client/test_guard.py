@@ -235,3 +235,22 @@ def test_an_app_runs_a_models_approved_calls(world):
     for _ in range(2):
         assert guard.run_approved(run.id).answer == '{"amount":"5.10","on":"2030-01-01"}'
     assert shop.ran == [("A-1", Decimal("5.10"), date(2030, 1, 1))]
+
+
+def test_an_app_runs_a_sub_agents_calls_with_the_runs_context(world):
+    ran = []
+
+    def ship(call: Call) -> str:
+        ran.append(call.context)
+        return "Shipped."
+
+    lead = Agent("lead", auto=[Agent("desk", auto=[Agent("depot", gated=[External(ship)])])])
+    lines = call("desk", message="Ship."), call("depot", message="Ship."), call("ship")
+    w = world(lead, *lines, lambda request: request.results[0])
+    client = Client(lambda *request: w.settle() or forward(w.handlers, *request), principal="app")
+    guard, other = client.guard("depot"), client.guard("lead")
+    guard(ship), other(ship)
+    run = guard.run_approved(client.start("lead", "Ship.", context={"tenant": 7}).id)
+    w.decide(w.http("GET", "/calls").json["calls"][0])
+    assert (other.run_approved(run.id).status, ran) == ("waiting", [])
+    assert (guard.run_approved(run.id).answer, ran) == ("Shipped.", [{"tenant": 7}])

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast, get_type_hints
 
@@ -14,7 +14,7 @@ from sayso.client.outside import Answered, Failed, NoResult, NotRun, OutsideCall
 from sayso.core.conversation.transcript import as_text
 from sayso.core.validation import invalid_fields
 from sayso.core.values import Json
-from sayso.errors import BadRequest, SaysoError, SetupError, ToolError
+from sayso.errors import BadRequest, NotFound, SaysoError, SetupError, ToolError
 from sayso.schema import CallView, ClaimView, RunView
 from sayso.tools import signature
 from sayso.tools.arguments.writing import write
@@ -88,12 +88,23 @@ class Guard:
         return OutsideCall(self.client, view)
 
     def run_approved(self, run_id: str) -> RunView:
-        """Run a model's approved calls to the guarded functions, until the run ends or waits."""
+        """Run a model's approved calls to the guarded functions, until the run ends or waits.
+
+        The guard's agent may be the run's own, or a sub-agent at any depth.
+        """
         while True:
             run = self.client.wait(run_id, timeout=self.timeout)
-            ours = run.calls if run.agent == self.agent else []
-            if not any(self._run_if_approved(v) for v in ours if v.tool in self._functions):
+            if not any(map(self._run_if_approved, self._own_calls(run))):
                 return run
+
+    def _own_calls(self, run: RunView) -> Iterator[CallView]:
+        """Another agent's tool of the same name is another tool, with gates of its own."""
+        for call in run.calls:
+            if call.child_run_id and call.status == "running":
+                with suppress(NotFound):  # It is being started.
+                    yield from self._own_calls(self.client.get(call.child_run_id))
+            elif run.agent == self.agent and call.tool in self._functions:
+                yield call
 
     def _run_if_approved(self, view: CallView) -> bool:
         call = OutsideCall(self.client, view)
@@ -154,12 +165,11 @@ class _Guarded:
             raise SaysoError("unreadable_result", f"{problem} is not of the return type.") from None
 
     def _bind(self, view: CallView, claim: ClaimView) -> dict[str, Any]:
-        context = self._guard.options.get("context")
         call = Call(
             id=view.id,
             run_id=view.run_id,
             idempotency_key=claim.idempotency_key,
-            context=context if isinstance(context, dict) else {},
+            context=claim.context,
             requester=view.requester or "",
             approved_by=tuple(claim.approved_by),
         )

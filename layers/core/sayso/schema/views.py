@@ -241,6 +241,9 @@ class ClaimView(View):
     arguments: Json
     """As they were approved or edited, secrets included."""
 
+    context: Json
+    """The run's, which the gates saw too."""
+
     idempotency_key: str
     approved_by: list[str]
     expires_at: datetime

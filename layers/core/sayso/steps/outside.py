@@ -70,6 +70,7 @@ def claim(engine: Engine, request: ClaimCall, caller: str) -> ClaimView:
     return ClaimView(
         token=str(Token.of(run.origin, call.id, held)),
         arguments=call.arguments.value,
+        context=run.origin.context,
         idempotency_key=run.origin.idempotency_key(call.id),
         approved_by=call.approved_by,
         expires_at=held.work_deadline,
