@@ -2,10 +2,13 @@
 
 import json
 from datetime import timedelta
+from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel
 
+from sayso import Agent
+from sayso.dev.gateway import forward
 from sayso.schema import UsageView
 from sayso.script import call
 from tests.support.histories import (
@@ -224,3 +227,17 @@ def test_a_call_that_ran_elsewhere_is_no_news_to_subscribers(world):
     turn = asks(tool(REFUND, "paid", order_id="A-1"), tool(REFUND, "open", order_id="A-3"))
     w.start(None, messages=[user(), turn, result("paid")])
     assert {n.status for n in w.published if n.call_id} == {"pending"}
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+@pytest.mark.parametrize("arguments", ['{"amount": LONG}', r'"{\"Amount\": LONG}"'])
+def test_a_waiting_call_keeps_every_digit(world, arguments, is_file):
+    def pay(amount: Decimal) -> None: ...
+
+    long = "1234567890.123456789012"
+    history = json.dumps([user("Pay."), asks({"function": {"name": "pay", "arguments": "HERE"}})])
+    history = history.replace('"HERE"', arguments.replace("LONG", long))
+    body = f'{{"agent": "a", "messages": {json.dumps(history) if is_file else history}}}'
+    w = world(Agent("a", gated=[pay]))
+    run = json.loads(forward(w.handlers, "POST", "/runs", {}, body.encode()).body)
+    assert run["calls"][0]["arguments"] == {"amount": long}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from itertools import islice
+from math import isfinite
 
 from pydantic import ValidationError
 
@@ -47,6 +48,12 @@ def is_rounded(literal: str) -> bool:
         return Decimal(repr(float(literal))) != Decimal(literal)
     except InvalidOperation:  # The exponent is too large even for a Decimal.
         return True
+
+
+def unrounded(literal: str) -> float | str:
+    """A `parse_float` that loses nothing: a number that a float would round stays text."""
+    number = float(literal)
+    return literal if isfinite(number) and is_rounded(literal) else number
 
 
 def refuse_unseen_rounding(text: str | bytes) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from sayso.core.validation import unrounded
 from sayso.formats.fields import Fields, quoted, refusal
 
 Part = dict[str, Any]
@@ -121,6 +122,7 @@ def result_text(result: object) -> str:
 def parsed(text: str) -> object:
     """The value that the text spells in JSON, or else the text."""
     try:
-        return from_json(text.encode(), allow_inf_nan=False)
+        from_json(text.encode(), allow_inf_nan=False)  # The stricter parser of the two.
+        return json.loads(text, parse_float=unrounded)
     except ValueError:
         return text

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from sayso.core.validation import unrounded
 from sayso.formats.bookkeeping import EMPTY
 from sayso.formats.fields import Fields, quoted, refusal
 
@@ -51,7 +52,7 @@ def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
     return members
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_float=unrounded, strict=False)
 _STRICT_JSON = json.JSONEncoder(allow_nan=False, ensure_ascii=False, default=_RepeatedKey.throw)
 
 

@@ -1,9 +1,10 @@
 """The routes of the `api` function: all that an app does, short of deciding."""
 
+import json
 import re
 from functools import partial
 
-from sayso.core.validation import refuse_unseen_rounding
+from sayso.core.validation import refuse_unseen_rounding, unrounded
 from sayso.errors import no_such_run
 from sayso.http.app import Request
 from sayso.http.routes import Routes
@@ -60,6 +61,9 @@ ROUTES = Routes()
     errors=[409],
 )
 def start_run(request: Request, body: StartRun) -> tuple[RunView, int]:
+    if isinstance(body.messages, list | dict):  # Its calls' numbers must keep all their digits.
+        messages = json.loads(request.body, parse_float=unrounded)["messages"]
+        body = body.model_copy(update={"messages": messages})
     run, is_new = start_from(request.deployment, body, request.caller)
     return read.run_view(request.deployment.engine, run, request.caller), 202 if is_new else 200
 
