@@ -99,7 +99,8 @@ def test_an_interruption_reaches_the_children(family, gate, body):
     w, paid = family("5", "6", gate=gate)
     asked = waiting(w)
     w.lines[0] = "As you wish."
-    w.post("messages", {"message": "No, wait.", **body})
+    sent = w.post("messages", {"message": "No, wait.", **body})
+    assert sent.json["status"] == "working"  # Or `Client.wait` would return before the answer.
     assert {w.http("GET", f"/runs/{c['run_id']}").json["status"] for c in asked} == {"cancelled"}
     assert (w.run["answer"], waiting(w), paid) == ("As you wish.", [], [])
 

@@ -56,9 +56,14 @@ def status_of(engine: Engine, run: Run) -> Status:
 
 
 def _idle_calls(engine: Engine, run: Run) -> list[str]:
-    delegated = {c.id: c.child_id for c in run.state.turn if c.child_id and c.status == "running"}
-    children = ((id, readable(engine, child_id)) for id, child_id in delegated.items())
-    return [id for id, c in children if c and c.state.waits_given(_idle_calls(engine, c))]
+    return [call.id for call in run.state.turn if _child_waits(engine, call)]
+
+
+def _child_waits(engine: Engine, call: CallState) -> bool:
+    child = readable(engine, call.child_id) if call.child_id and call.status == "running" else None
+    if child is None or (call.run_was_cancelled and not child.state.ended):  # It is about to be.
+        return False
+    return child.state.waits_given(_idle_calls(engine, child))
 
 
 def _views_that_fit(
