@@ -80,17 +80,17 @@ def test_a_double_click_starts_one_run_and_sends_one_message(visit, stack):
 def test_each_named_approver_can_be_played(visit):
     path = visit("/inbox/runs", agent="support", message="Refund order A-1003").links["Review"]
     assert "Act as cfo" in visit(path).text
-    visit("/inbox/as", actor="email:cfo@example.com", back=path)
+    visit("/inbox/as", identity="email:cfo@example.com", back=path)
     assert "1 of 2" in approve(visit, path).text
     assert "Waiting for you 1" in visit("/inbox/as", email="treasurer@example.com").text
     assert "Approved and done" in approve(visit, path).text
-    assert "Waiting on anyone" in visit("/inbox/as", actor="", back="//example.com").text
+    assert "Waiting on anyone" in visit("/inbox/as", identity="", back="//example.com").text
 
 
 def test_the_buttons_play_approvers_who_have_several_identities(visit):
     path = visit("/inbox/runs", agent="office", message="wire it").links["Review"]
-    for actor in re.findall(r'name="actor" value="([^"]+)"', visit(path).html):
-        visit("/inbox/as", actor=actor)
+    for identity in re.findall(r'name="identity" value="([^"]+)"', visit(path).html):
+        visit("/inbox/as", identity=identity)
         outcome = approve(visit, path)
     assert "Approved and done" in outcome.text
 
@@ -104,7 +104,7 @@ def test_the_developer_approves_what_the_local_principal_proposed(visit, stack):
 
 def test_nobody_here_can_be_the_requester(visit, stack):
     path = visit("/inbox/runs", agent="office", message="close it").links["Review"]
-    page = visit("/inbox/as", actor="app:local", back=path)
+    page = visit("/inbox/as", identity="app:local", back=path)
     assert "Only the requester can confirm" in page.text
     assert "digest" not in page.fields
 

@@ -25,7 +25,7 @@ REASONS: dict[e.Reason, str] = {
 }
 """Why a call is asked about again."""
 
-_FATES = {
+_OUTCOMES = {
     "succeeded": "is done",
     "failed": "failed",
     "rejected": "was rejected",
@@ -75,7 +75,7 @@ def place_in_turn(run: State, call: CallState) -> list[str]:
         return [f"{place} It does not wait for the others."]
     earlier, setback = order.prerequisites(run.turn, call), order.setback(run.turn, call)
     shown = [each for each in earlier if each is setback or each in earlier[-order.SHOWN :]]
-    return [place, *(f"Call {ids.index(each.id) + 1}, {_fate(each)}." for each in shown)]
+    return [place, *(f"Call {ids.index(each.id) + 1}, {_how_it_stands(each)}." for each in shown)]
 
 
 def quotes(run: State, call: CallState, *, is_waiting: bool) -> list[Quote]:
@@ -114,9 +114,9 @@ def _total(total: Total) -> str:
     )
 
 
-def _fate(call: CallState) -> str:
+def _how_it_stands(call: CallState) -> str:
     # Staff are not told what the app's user is asked to confirm.
     is_private = all(rule.audience == "requester" for rule in call.approvals.rules)
     name = "for the user to confirm" if is_private else call.tool
-    fate = "succeeded" if call.took_effect else call.status
-    return f"{name}, {_FATES.get(fate, 'goes first and has not finished')}"
+    outcome = "succeeded" if call.took_effect else call.status
+    return f"{name}, {_OUTCOMES.get(outcome, 'goes first and has not finished')}"

@@ -23,7 +23,7 @@ class Link:
     incarnation: str
     call_id: str
     digest: str
-    actor: Identity
+    recipient: Identity
     place: str | None
     """Where it was handed out, if not in a message: a Slack channel's id."""
 
@@ -34,7 +34,7 @@ def review_path(
     deployment: Deployment,
     run: State,
     call: CallState,
-    actor: Identity,
+    recipient: Identity,
     place: str | None = None,
     lifetime: timedelta = LIFETIME,
 ) -> str:
@@ -42,14 +42,14 @@ def review_path(
     assert call.request
     until = int((deployment.backend.clock.now() + lifetime).timestamp())
     subject = [run.origin.id, run.origin.incarnation, call.id, call.request.digest]
-    fields = [*subject, actor.provider, actor.subject, place, until]
+    fields = [*subject, recipient.provider, recipient.subject, place, until]
     return f"/review/{serializer(deployment, _PURPOSE).dumps(fields)}"
 
 
-def review_url(deployment: Deployment, run: State, call: CallState, actor: Identity) -> str:
+def review_url(deployment: Deployment, run: State, call: CallState, recipient: Identity) -> str:
     """The link for a message."""
     try:
-        return public_url(deployment) + review_path(deployment, run, call, actor)
+        return public_url(deployment) + review_path(deployment, run, call, recipient)
     except SetupError as error:
         raise DeliveryError(error.message) from None
 
@@ -67,8 +67,8 @@ def read_link(deployment: Deployment, token: str) -> Link:
     except BadData:
         raise NotFound("bad_link", "The link is incomplete or was not made here.") from None
     run_id, incarnation, call_id, digest, channel, who, place, until = fields
-    actor, expiry = Identity(provider=channel, subject=who), datetime.fromtimestamp(until, UTC)
-    return Link(run_id, incarnation, call_id, digest, actor, place, expiry)
+    recipient, expiry = Identity(provider=channel, subject=who), datetime.fromtimestamp(until, UTC)
+    return Link(run_id, incarnation, call_id, digest, recipient, place, expiry)
 
 
 def serializer(deployment: Deployment, purpose: str) -> URLSafeSerializer:

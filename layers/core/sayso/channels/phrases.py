@@ -12,8 +12,8 @@ _MOST_NAMES = 8
 _SECONDS_IN = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1}
 
 
-def name_of(actor: Identity, name: str | None) -> str:
-    return name or provider(actor.provider).label.format(actor.subject)
+def name_of(identity: Identity, name: str | None) -> str:
+    return name or provider(identity.provider).label.format(identity.subject)
 
 
 def author(decision: Decision) -> str:

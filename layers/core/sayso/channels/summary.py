@@ -24,7 +24,7 @@ _ASKED_ANEW = "Those who can decide it are asked in a newer message."
 _HOUR = timedelta(hours=1)
 _OPEN = ("pending", "question", "unknown")
 
-_STANDINGS: dict[str, tuple[str, Tone]] = {
+_STATUS_TEXTS: dict[str, tuple[str, Tone]] = {
     "pending": ("Approval needed", "waiting"),
     "question": ("Answer needed", "waiting"),
     "unknown": ("Outcome unknown", "bad"),
@@ -42,7 +42,7 @@ _STANDINGS: dict[str, tuple[str, Tone]] = {
     "replaced": ("Replaced by a newer request", "plain"),
 }
 _AFTER_AN_INTERRUPTION: dict[str, tuple[str, Tone]] = {
-    "replaced": _STANDINGS["unknown"],
+    "replaced": _STATUS_TEXTS["unknown"],
     "answered": ("It happened", "good"),
     "rejected": ("It did not happen", "plain"),
 }
@@ -54,12 +54,14 @@ class StandingOffer(NamedTuple):
     labels: dict[str, str]
     """Of the buttons, by their values, which `choice_of` reads."""
 
-    terms: str
+    explanation: str
+    """What such a yes covers."""
+
     invitation: str
     """For a message that has a link and no buttons."""
 
 
-class Notice(NamedTuple):
+class Placeholder(NamedTuple):
     """Stands in the place of a call, and gives away nothing of its content."""
 
     title: str
@@ -71,9 +73,9 @@ class Summary:
     """Secrets are masked here. Making the text safe to show is left to each medium."""
 
     status: str
-    """A key of `_STANDINGS`: the call's own status, or a finer one."""
+    """A key of `_STATUS_TEXTS`: the call's own status, or a finer one."""
 
-    standing: str
+    status_text: str
     tone: Tone
     headline: str
     tool: str
@@ -131,12 +133,12 @@ def summarize(
     question = arguments.shown.get("question", "") if request.policy.runner == "person" else ""
     headline = preview or shorten(str(question), _LONGEST_QUESTION)
     given, needed = call.approvals.progress
-    standing, tone = _standing(call, status)
+    status_text, tone = _status_text(call, status)
     choices = decisions.choices(call, now, voter) if is_open else ()
     parent = run.origin.parent
     return Summary(
         status=status,
-        standing=standing,
+        status_text=status_text,
         tone=tone,
         headline=headline.strip() or f"Run {call.tool}",
         tool=call.tool,
@@ -158,7 +160,7 @@ def summarize(
     )
 
 
-def withheld(run: State, call: CallState, now: datetime, voter: Voter) -> Notice | None:
+def withheld(run: State, call: CallState, now: datetime, voter: Voter) -> Placeholder | None:
     """What to show in place of the call, to someone who was asked and may no longer see it.
 
     All of them learn how it ended. Only those from whom an edit took it see what ran.
@@ -166,23 +168,27 @@ def withheld(run: State, call: CallState, now: datetime, voter: Voter) -> Notice
     if call.approvals.informs(voter):
         return None
     if call.status == "proposed":
-        return Notice("This request is being checked", "It has changed, and has not run.")
+        return Placeholder("This request is being checked", "It has changed, and has not run.")
     if not is_decided(call):
-        return Notice("This request has moved on", decisions.MOVED_ON)
+        return Placeholder("This request has moved on", decisions.MOVED_ON)
     for request in reversed(call.requests):
         if call.approvals_at(request).informs(voter):
             return None
         if request.reason != "edited":
             break
     summary = summarize(run, call, now)
-    return Notice(summary.standing, f"You are no longer one of its approvers. {_deciders(summary)}")
+    return Placeholder(
+        summary.status_text, f"You are no longer one of its approvers. {_deciders(summary)}"
+    )
 
 
 def too_late(summary: Summary) -> str:
     """Why a decision was refused, once the call has moved on without it."""
     if summary.status == "replaced":
         return " ".join(["The request changed first.", *summary.notes])
-    return " ".join(filter(None, ["It came too late.", _deciders(summary), f"{summary.standing}."]))
+    return " ".join(
+        filter(None, ["It came too late.", _deciders(summary), f"{summary.status_text}."])
+    )
 
 
 def choice_of(button: str) -> dict[str, object]:
@@ -218,8 +224,8 @@ def _status(run: State, call: CallState, request: ApprovalRequest, now: datetime
     return call.status
 
 
-def _standing(call: CallState, status: str) -> tuple[str, Tone]:
-    return (_STANDINGS | _AFTER_AN_INTERRUPTION if call.may_have_run else _STANDINGS)[status]
+def _status_text(call: CallState, status: str) -> tuple[str, Tone]:
+    return (_STATUS_TEXTS | _AFTER_AN_INTERRUPTION if call.may_have_run else _STATUS_TEXTS)[status]
 
 
 def _notes(run: State, call: CallState, status: str) -> list[str]:
@@ -261,7 +267,7 @@ def _offer(call: CallState, voter: Voter | None) -> StandingOffer | None:
             f"approve for {int(t.total_seconds())}": f"Yes, and for the next {period(t)}"
             for t in lengths
         },
-        terms=f"A yes for longer also approves, from the same requester, {listed(covered)}.",
+        explanation=f"A yes for longer also approves, from the same requester, {listed(covered)}.",
         invitation=f"On the review page you can also say yes for the next {period(longest)}.",
     )
 

@@ -31,7 +31,7 @@ _FINDINGS: dict[Choice, str] = {
 class Verdict(NamedTuple):
     """One person's decision."""
 
-    actor: Identity
+    identity: Identity
     who: str
     did: str
     at: datetime
@@ -56,9 +56,9 @@ def verdicts(
 ) -> list[Verdict]:
     return [
         Verdict(
-            actor=vote.decision.by,
+            identity=vote.decision.by,
             who=author(vote.decision),
-            did=_deed(request, vote),
+            did=_what_they_did(request, vote),
             at=vote.at,
             comment=mask(vote.decision.reason, secrets),
             changes=_edited(request, vote),
@@ -77,13 +77,13 @@ def gates(call: CallState) -> list[str]:
     return [_tally(c) for c in counts if c.needed > 1 or c.rule.audience != "deployment"]
 
 
-def _deed(request: ApprovalRequest, vote: Vote) -> str:
+def _what_they_did(request: ApprovalRequest, vote: Vote) -> str:
     decision = vote.decision
     verb = (_VERBS | _FINDINGS if request.may_have_run else _VERBS)[decision.choice]
-    deed = f"{verb} {provider(decision.by.channel).route}"
+    did = f"{verb} {provider(decision.by.channel).route}"
     if decision.standing_for:
-        return f"{deed}, and said yes for the next {period(decision.standing_for)}"
-    return deed
+        return f"{did}, and said yes for the next {period(decision.standing_for)}"
+    return did
 
 
 def _edited(request: ApprovalRequest, vote: Vote) -> list[Change]:

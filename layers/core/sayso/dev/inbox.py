@@ -48,8 +48,8 @@ def local_inbox(stack: LocalStack) -> App:
 
 
 def _answer(stack: LocalStack, request: Request) -> Reply:
-    actor = request.cookies.get(_ACTING_AS) or _DEVELOPER
-    channel, _, subject = actor.partition(":")
+    identity = request.cookies.get(_ACTING_AS) or _DEVELOPER
+    channel, _, subject = identity.partition(":")
     # A REQUESTER gate is confirmed in the app, here as on a stack.
     voters = () if channel == APP else (provider(channel).voter(stack.settings, subject, INBOX),)
     agents, error = list(stack.engine.agents()), stack.agents_error()
@@ -57,7 +57,7 @@ def _answer(stack: LocalStack, request: Request) -> Reply:
         agents=agents,
         scripted=list(filter(stack.is_scripted, agents)),
         agents_error=error.message if error else None,
-        is_acting=actor != _DEVELOPER,
+        is_acting=identity != _DEVELOPER,
         nonce=new_run_id(stack.engine.clock.now(), secrets.token_hex(3)),
     )
     viewer = Viewer(name=subject, voters=voters, is_operator=True, csrf="")
@@ -71,7 +71,7 @@ def _route(visit: Visit, path: list[str]) -> Reply:
         case False, ["mail", name]:
             return _mail_page(visit, name)
         case False, ["as"]:
-            return _actors_page(visit)
+            return _act_as_page(visit)
         case True, ["as"]:
             return _act_as(visit)
         case True, ["runs"]:
@@ -107,21 +107,21 @@ def _once(visit: Visit, *names: str) -> dict[str, str]:
     return fields | ({"id": nonce + fingerprint(*fields.values())[:4]} if nonce else {})
 
 
-def _actors_page(visit: Visit) -> Reply:
+def _act_as_page(visit: Visit) -> Reply:
     people = (person for agent in visit.engine.agents().values() for person in agent.people)
     listed = visit.request.deployment.settings.approver_emails
-    return visit.page("actors", people=list(dict.fromkeys(people)), listed=listed)
+    return visit.page("act_as", people=list(dict.fromkeys(people)), listed=listed)
 
 
 def _act_as(visit: Visit) -> Reply:
     address = visit.form.get("email", "").strip()
-    actor = visit.form.get("actor", address and f"email:{address}")
-    if actor and not re.fullmatch(r"\w+:.{1,512}", actor):
+    identity = visit.form.get("identity", address and f"email:{address}")
+    if identity and not re.fullmatch(r"\w+:.{1,512}", identity):
         raise BadRequest("invalid_request", "Give a provider and a subject, such as email:a@b.c.")
     back = visit.form.get("back", "")
     reply = see_other(back if re.fullmatch(r"/inbox[\w/.:-]*", back, re.ASCII) else "/inbox")
-    lifetime = timedelta(hours=8 if actor else 0)
-    return replace(reply, cookies=[Cookie(_ACTING_AS, actor, lifetime, needs_https=False)])
+    lifetime = timedelta(hours=8 if identity else 0)
+    return replace(reply, cookies=[Cookie(_ACTING_AS, identity, lifetime, needs_https=False)])
 
 
 def _outbox_page(visit: Visit) -> Reply:

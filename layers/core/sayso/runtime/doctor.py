@@ -211,13 +211,13 @@ def _mentions(deployment: Deployment) -> _Results:
 
 
 def _workspace(deployment: Deployment) -> _Results:
-    from sayso.channels.slack.identity import is_heard
+    from sayso.channels.slack.identity import is_our_workspace
 
     if deployment.settings.slack_workspaces:
         from sayso.channels.slack import api as slack_api
 
         team = slack_api.request(deployment, "auth.test", {})["team_id"]
-        if not is_heard(deployment.settings, team, team):
+        if not is_our_workspace(deployment.settings, team, team):
             yield "fault", f"No button or mention is heard. Add {team} to SAYSO_SLACK_WORKSPACES."
 
 

@@ -27,9 +27,9 @@ class Item:
     url: str
 
     @property
-    def standing(self) -> str:
-        standing = self.call.standing
-        return f"Reminder: {standing.lower()}" if self.call.is_reminder else standing
+    def status_text(self) -> str:
+        text = self.call.status_text
+        return f"Reminder: {text.lower()}" if self.call.is_reminder else text
 
     @property
     def invitation(self) -> str:
@@ -60,7 +60,7 @@ def compose(items: Sequence[Item], recipient: str) -> Mail:
     first = items[0]
     count = f"{len(items)} calls, starting with " if len(items) > 1 else ""
     # A mail client would decode "=?utf-8?...?=" into any characters at all.
-    subject = f"{first.standing}: {count}{first.short_title}".replace("=?", "= ?")
+    subject = f"{first.status_text}: {count}{first.short_title}".replace("=?", "= ?")
     bodies = _bodies(items, is_brief=False)
     if len(items) > 1 and max(len(body.encode()) for body in bodies) > _MOST_BYTES:
         bodies = _bodies(items, is_brief=True)

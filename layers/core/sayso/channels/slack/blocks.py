@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from sayso.channels.phrases import when
-from sayso.channels.summary import Notice, Summary
+from sayso.channels.slack.identity import SLACK
+from sayso.channels.summary import Placeholder, Summary
 from sayso.channels.verdicts import Verdict
 from sayso.core.text import unlinked, visible, visible_json
 
@@ -44,7 +45,7 @@ def app_message(
     blocks, is_cut = _describe(summary, member)
     if summary.is_open:
         if summary.offer and not is_cut:
-            blocks.append(_context(_plain(summary.offer.terms)))
+            blocks.append(_context(_plain(summary.offer.explanation)))
         if mentions:
             users = " ".join(f"<@{_escape(user.upper())}>" for user in mentions[:_MOST_MENTIONS])
             blocks.append(_context(_markup(f"Approvers: {users}")))
@@ -60,9 +61,12 @@ def link_message(summary: Summary, url: str) -> dict[str, Any]:
     return _message(summary, [*blocks, _section(_markup(link)), *offer])
 
 
-def notice_message(notice: Notice) -> dict[str, Any]:
-    blocks = [_section(_markup(f"*{notice.title}*")), _section(_plain(notice.text, _PARAGRAPH))]
-    return {"text": notice.title, "blocks": blocks}
+def placeholder_message(placeholder: Placeholder) -> dict[str, Any]:
+    blocks = [
+        _section(_markup(f"*{placeholder.title}*")),
+        _section(_plain(placeholder.text, _PARAGRAPH)),
+    ]
+    return {"text": placeholder.title, "blocks": blocks}
 
 
 def answer_message(text: str, note_if_cut: str = "") -> dict[str, Any]:
@@ -147,7 +151,7 @@ def _describe(summary: Summary, member: str | None = None) -> tuple[list[Block],
     deadline = [_markup(f"Expires {_date(summary.deadline)}")] if summary.deadline else []
     blocks = [
         headline,
-        _section(_markup(_standing(summary))),
+        _section(_markup(_status_line(summary))),
         *([] if summary.is_only_a_question else [_context(_plain(tool)), arguments]),
         *paragraphs,
         _context(origin, *deadline),
@@ -168,9 +172,9 @@ def _paragraphs(summary: Summary) -> Iterator[str]:
         yield "\n".join(map(visible, lines))
 
 
-def _standing(summary: Summary) -> str:
+def _status_line(summary: Summary) -> str:
     icon = ":warning:" if summary.status == "unknown" else _ICONS[summary.tone]
-    parts = [f"{icon} *{summary.standing}*"]
+    parts = [f"{icon} *{summary.status_text}*"]
     parts += [f"{summary.progress} approvals"] if summary.progress else []
     return " · ".join(parts + (["still waiting"] if summary.is_reminder else []))
 
@@ -199,8 +203,8 @@ def _button(ticket: Ticket, action: str, label: str, style: str | None) -> Block
 
 
 def _verdict(verdict: Verdict) -> Iterator[Block]:
-    if verdict.actor.provider == "slack":
-        yield _markup(f"<@{_escape(verdict.actor.subject)}> {verdict.did}{verdict.caveat}")
+    if verdict.identity.provider == SLACK.name:
+        yield _markup(f"<@{_escape(verdict.identity.subject)}> {verdict.did}{verdict.caveat}")
     else:
         yield _plain(f"{verdict.who} {verdict.did}{verdict.caveat}")
     if verdict.changes:
@@ -210,7 +214,7 @@ def _verdict(verdict: Verdict) -> Iterator[Block]:
 
 
 def _message(summary: Summary, blocks: list[Block]) -> dict[str, Any]:
-    return {"text": _notification(f"{summary.standing}: {summary.headline}"), "blocks": blocks}
+    return {"text": _notification(f"{summary.status_text}: {summary.headline}"), "blocks": blocks}
 
 
 def _notification(text: str) -> str:

@@ -104,8 +104,8 @@ class SlackApp:
     def _message(self, run: State, call: CallState, digest: str, recipient: str) -> dict[str, Any]:
         settings, now = self.deployment.settings, self.deployment.backend.clock.now()
         reader = self._reader(recipient)
-        if notice := withheld(run, call, now, reader):
-            return blocks.notice_message(notice)
+        if placeholder := withheld(run, call, now, reader):
+            return blocks.placeholder_message(placeholder)
         summary = summarize(run, call, now, digest, reader)
         is_for_listed = recipient == self._channel and not is_open_channel(settings)
         return blocks.app_message(

@@ -21,7 +21,7 @@ WEBHOOK = Provider("slack_webhook", "with the shared link", lambda s, _: is_open
 WEBHOOK_READER = Identity(provider=WEBHOOK.name, subject="someone in the Slack channel")
 
 
-def is_heard(settings: Settings, installed_in: str, member_of: str) -> bool:
+def is_our_workspace(settings: Settings, installed_in: str, member_of: str) -> bool:
     """Whether the app's workspace and the member's are both ours. Slack Connect mixes in others."""
     ours = settings.slack_workspaces or [installed_in]
     return is_among(installed_in, ours) and is_among(member_of, ours)

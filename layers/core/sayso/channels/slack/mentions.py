@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from sayso.channels.phrases import listed
 from sayso.channels.provider import is_among
 from sayso.channels.slack import blocks
-from sayso.channels.slack.identity import is_heard
+from sayso.channels.slack.identity import is_our_workspace
 from sayso.channels.slack.thread import SlackThread
 from sayso.core.checkpoint import Checkpoint
 from sayso.core.values import Json, Origin, fingerprint
@@ -105,7 +105,7 @@ def _read(deployment: Deployment, envelope: _Envelope) -> _Mention | None:
         return None
     app = envelope.authorizations[0]
     member_of = event.user_team or event.team or envelope.team_id
-    if not is_heard(deployment.settings, app.team_id, member_of):
+    if not is_our_workspace(deployment.settings, app.team_id, member_of):
         logger.warning("A mention from another workspace was ignored.")
         return None
     text = _as_typed(re.sub(rf"<@{re.escape(app.user_id)}(\|[^>]*)?>[:,]? ?", "", event.text))

@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 
 from sayso.channels.slack import blocks
 from sayso.channels.slack.blocks import Ticket
-from sayso.channels.slack.identity import SLACK, is_heard
+from sayso.channels.slack.identity import SLACK, is_our_workspace
 from sayso.channels.summary import choice_of, summarize, too_late, withheld
 from sayso.core.calls.decisions import admit, was_asked
 from sayso.core.calls.state import CallState
@@ -47,7 +47,7 @@ class _Interaction:
 
     request: Request
     voter: Voter
-    is_heard: bool
+    is_our_workspace: bool
     channel: str
     ticket: Ticket
     action: str
@@ -67,7 +67,7 @@ def answer(request: Request) -> Reply:
     if interaction is None:
         return _ACKNOWLEDGED
     try:
-        if not interaction.is_heard:
+        if not interaction.is_our_workspace:
             raise _OtherWorkspace("other_workspace", "Only this app's own workspace can decide.")
         if interaction.trigger is None or interaction.action.startswith("approve"):
             _decide(interaction)
@@ -113,8 +113,8 @@ def _read(request: Request) -> _Interaction | None:
                 return None
         settings, user, team = request.deployment.settings, payload["user"], payload["team"]["id"]
         voter = SLACK.voter(settings, user["id"], channel)
-        heard = is_heard(settings, team, user.get("team_id", team))
-        return _Interaction(request, voter, heard, channel, Ticket(*ticket), *details)
+        is_ours = is_our_workspace(settings, team, user.get("team_id", team))
+        return _Interaction(request, voter, is_ours, channel, Ticket(*ticket), *details)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise BadRequest("invalid_request", "payload: not an interaction with Sayso.") from None
 
@@ -165,7 +165,7 @@ def _send_link(interaction: _Interaction, run: Run, call: CallState) -> None:
     path = review_path(
         request.deployment, run.state, call, interaction.voter, place, _LINK_LIFETIME
     )
-    if not _whisper(interaction, blocks.private_link(base.rstrip("/") + path)):
+    if not _tell_privately(interaction, blocks.private_link(base.rstrip("/") + path)):
         raise SaysoError("slack_error", "Your link could not be sent. Press the button again.")
 
 
@@ -182,7 +182,7 @@ def _explain(interaction: _Interaction, error: SaysoError) -> Reply:
         update = {"response_action": "update", "view": blocks.refusal_dialog(text)}
         return Reply(200, json.dumps(update))
     # If we cannot say why, a status other than 200 at least makes Slack show that it failed.
-    if not _whisper(interaction, blocks.private_note(text)):
+    if not _tell_privately(interaction, blocks.private_note(text)):
         raise error
     return _ACKNOWLEDGED
 
@@ -198,13 +198,13 @@ def _what_happened(interaction: _Interaction) -> str | None:
     call = engine.call(run, ticket.call_id)
     if not (was_asked(call, voter) and any(r.digest == ticket.digest for r in call.requests)):
         return None
-    if notice := withheld(run.state, call, now, voter):
-        return f"{_NOT_RECORDED} {notice.title}. {notice.text}"
+    if placeholder := withheld(run.state, call, now, voter):
+        return f"{_NOT_RECORDED} {placeholder.title}. {placeholder.text}"
     summary = summarize(run.state, call, now, ticket.digest)
     return None if summary.is_open else f"{_NOT_RECORDED} {too_late(summary)}"
 
 
-def _whisper(interaction: _Interaction, message: dict[str, Any]) -> bool:
+def _tell_privately(interaction: _Interaction, message: dict[str, Any]) -> bool:
     address = {"channel": interaction.channel, "user": interaction.voter.subject}
     if interaction.thread:
         address["thread_ts"] = interaction.thread

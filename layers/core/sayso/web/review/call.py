@@ -4,7 +4,14 @@ import hmac
 from dataclasses import dataclass, replace
 
 from sayso.channels.phrases import name_of
-from sayso.channels.summary import Notice, Summary, choice_of, request_with, summarize, withheld
+from sayso.channels.summary import (
+    Placeholder,
+    Summary,
+    choice_of,
+    request_with,
+    summarize,
+    withheld,
+)
 from sayso.core.calls.decisions import has_voted, refuse_strangers
 from sayso.core.calls.state import CallState
 from sayso.core.identity import Voter
@@ -60,7 +67,7 @@ class Review:
         return Forbidden("not_an_approver", notice.text) if (notice := self.notice) else None
 
     @property
-    def notice(self) -> Notice | None:
+    def notice(self) -> Placeholder | None:
         """All that someone is told who was asked, and has since lost their seat."""
         return withheld(self.run.state, self.call, self.deployment.engine.clock.now(), self.voter)
 

@@ -50,7 +50,9 @@ def _review(deployment: Deployment, link: Link) -> Review:
     if run.origin.incarnation != link.incarnation:
         raise no_such_run(link.run_id)
     call = deployment.engine.call(run, link.call_id)
-    voter = provider(link.actor.provider).voter(deployment.settings, link.actor.subject, link.place)
+    voter = provider(link.recipient.provider).voter(
+        deployment.settings, link.recipient.subject, link.place
+    )
     return Review(deployment, run, call, link.digest, voter)
 
 
