@@ -43,7 +43,7 @@ def test_when_every_first_reply_is_lost_nothing_happens_twice(server, paid):
         if method == "GET" or (target, body) in answered:
             return answer
         answered.add((target, body))
-        server.stack.settle()
+        server.stack.wait_until_idle()
         return 504, {}, b'{"message": "Gateway Timeout"}'
 
     client = Client(lossy)

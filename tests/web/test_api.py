@@ -114,7 +114,7 @@ def test_paging_gives_each_run_and_each_waiting_call_once(server, http, client):
     ids = [f"r{n}{end}" for n in range(12) for end in ("", "-a", ".a", ":a", "_a")]
     for id in ids:
         client.start("payer", "Pay.", id=id)
-    server.stack.settle()
+    server.stack.wait_until_idle()
     assert all(http.get(path).json()["next"] for path in ("/runs", "/calls"))
     assert sorted(run.id for run in client.runs()) == sorted(ids)
     assert sorted(call.run_id for call in client.waiting_calls()) == sorted(ids)

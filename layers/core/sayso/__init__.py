@@ -34,7 +34,7 @@ __all__ = [
 ]
 
 # Importing any submodule runs this file, and most functions never load an agent.
-_HOMES = {
+_MODULES = {
     "Agent": "agent.agent",
     "Approver": "agent.gate",
     "Call": "tools.tool",
@@ -52,6 +52,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'sayso' has no attribute {name!r}")
-    return getattr(import_module(f"sayso.{_HOMES[name]}"), name)
+    return getattr(import_module(f"sayso.{_MODULES[name]}"), name)

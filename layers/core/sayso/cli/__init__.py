@@ -36,7 +36,7 @@ _SECTIONS = {
         "erase": ("erase:erase", "Remove a person's conversations, and keep who decided."),
     },
     "Decide": {
-        "pending": ("look:pending", "List the calls that wait on a person."),
+        "pending": ("listings:pending", "List the calls that wait on a person."),
         "approve": ("decide:approve", "Let a call run."),
         "reject": ("decide:reject", "Refuse a call."),
         "edit": ("decide:edit", "Approve a call with other arguments."),
@@ -46,29 +46,31 @@ _SECTIONS = {
         "recheck": ("recheck:recheck", "Put waiting calls before today's approvers."),
     },
     "Look back": {
-        "runs": ("look:runs", "List runs."),
-        "show": ("look:show", "Print a run's timeline."),
+        "runs": ("listings:runs", "List runs."),
+        "show": ("listings:show", "Print a run's timeline."),
         "audit": ("audit:audit", "List who decided what, and what ran."),
         "import": ("histories:import_", "Start a run from a saved conversation."),
         "export": ("histories:export", "Write out a run's conversation."),
     },
 }
-_HOMES = {name: home for section in _SECTIONS.values() for name, (home, _) in section.items()}
+_LOCATIONS = {
+    name: location for section in _SECTIONS.values() for name, (location, _) in section.items()
+}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, _context: click.Context) -> list[str]:
-        return list(_HOMES)
+        return list(_LOCATIONS)
 
     def get_command(self, _context: click.Context, name: str) -> click.Command | None:
-        if name not in _HOMES:
+        if name not in _LOCATIONS:
             return None
-        module, _, attribute = _HOMES[name].partition(":")
+        module, _, attribute = _LOCATIONS[name].partition(":")
         command: click.Command = getattr(import_module(f"{__name__}.{module}"), attribute)
         return command
 
     def format_commands(self, _context: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, _HOMES))
+        width = max(map(len, _LOCATIONS))
         for title, section in _SECTIONS.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), row[1]) for name, row in section.items()])

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from sayso.cli import call_view, output, prompts, views
+from sayso.cli import call_view, output, prompts, run_view
 from sayso.cli.dates import duration
 from sayso.cli.options import (
     JsonObject,
@@ -83,7 +83,7 @@ def chat(target: Target, agent: str | None, run_id: str | None, **details: Any) 
             import readline  # noqa: F401  Importing it gives `input` line editing.
 
     family = [] if run_id is None else _converse(target, run_id)
-    while not (family and views.still_open(family[0])) and (message := _next_message()):
+    while not (family and run_view.still_open(family[0])) and (message := _next_message()):
         if family:
             target.client.send(family[0].id, message)
         run = family[0] if family else target.start(agent or "", message, **details)
@@ -121,7 +121,7 @@ def _ask(target: Target, call: CallView) -> None:
             return
         try:
             if decision := _decision(call, answer):
-                target.decide(call, on_behalf_of=views.confirmer(call), **decision)
+                target.decide(call, on_behalf_of=run_view.confirmer(call), **decision)
                 return
         except (BadRequest, TooLarge, click.BadParameter) as error:
             output.note(error.message)
@@ -158,7 +158,7 @@ def _details(choice: Choice, text: str) -> dict[str, Any] | None:
 
 def _leave(target: Target, family: list[RunView]) -> None:
     run, waiting = family[0], target.waiting(family)
-    for call in (call for each in family for call in views.held(each)):
+    for call in (call for each in family for call in run_view.held(each)):
         call_view.print_held(call)
     for call in waiting:
         output.say()

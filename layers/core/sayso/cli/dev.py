@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _LOCAL_APPROVER = "approver@example.com"
 _ROSTER = ("SAYSO_APPROVER_EMAILS", "SAYSO_SLACK_APPROVERS", "SAYSO_SLACK_CHANNEL")
-_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_BETWEEN_POLLS = 0.5
 
 
 @click.command()
@@ -74,7 +74,7 @@ def dev(agents: Path | None, state: Path, port: int, show_requests: bool) -> Non
 
 def _watch_agents_file(workspace: "Workspace", stopped: Event) -> None:
     source = workspace.source
-    while not stopped.wait(_SECONDS_BETWEEN_LOOKS):
+    while not stopped.wait(_SECONDS_BETWEEN_POLLS):
         if (own := workspace.owner.file) != source.path:
             output.note(f"Stopping, because the state folder now belongs to {own}.")
             signal.raise_signal(signal.SIGTERM)

@@ -5,7 +5,7 @@ from typing import Any, BinaryIO
 
 import click
 
-from sayso.cli import output, views
+from sayso.cli import output, run_view
 from sayso.cli.options import context_option, requester_option, run_argument
 from sayso.cli.runs import reports_run
 from sayso.cli.target import Target, with_target
@@ -77,7 +77,7 @@ def export(target: Target, run_id: str, form: str, turn: int | None, file: Binar
         messages = with_outcome_unknown(messages, in_doubt)
         output.note("A call has no outcome yet. Its result says that it may have taken effect.")
     # Also a call that --turn leaves out, since the model may well make it again.
-    if {"pending", "approved"} & set(_unsettled(target.client, run_id).values()):
+    if {"pending", "approved"} & set(_open_statuses(target.client, run_id).values()):
         output.note(
             f"A call still waits in run {run_id}, and an import could run it a second time. "
             "Before you import, cancel the original:"
@@ -111,15 +111,15 @@ def _only_agent(target: Target) -> str:
 def _read(client: Client, run_id: str, turn: int | None) -> tuple[list[Message], dict[str, str]]:
     """The messages, and the status of each call that has no result in them, as of one moment."""
     for _ in range(_MOST_READS):
-        before = _unsettled(client, run_id)
+        before = _open_statuses(client, run_id)
         messages = list(output.counted(client.messages(run_id, details=True), "messages"))
         messages = messages if turn is None else first_turns(messages, turn)
         if not (open_calls := unanswered(messages)):
             return messages, {}
-        if len(before) == len(open_calls) and before == _unsettled(client, run_id):
+        if len(before) == len(open_calls) and before == _open_statuses(client, run_id):
             return messages, dict(zip(open_calls, before.values(), strict=True))
     raise Conflict("run_busy", f"Run {run_id} keeps changing. Export it once it waits or ends.")
 
 
-def _unsettled(client: Client, run_id: str) -> dict[str, str]:
-    return {call.id: call.status for call in views.still_open(client.get(run_id))}
+def _open_statuses(client: Client, run_id: str) -> dict[str, str]:
+    return {call.id: call.status for call in run_view.still_open(client.get(run_id))}

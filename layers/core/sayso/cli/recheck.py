@@ -5,7 +5,7 @@ from contextlib import nullcontext, redirect_stdout
 
 import click
 
-from sayso.cli import output, views
+from sayso.cli import output, run_view
 from sayso.cli.options import json_option
 from sayso.cli.target import Target, with_target
 from sayso.errors import NotFound
@@ -42,9 +42,9 @@ def _recheck(target: Target, run_id: str) -> RunView | None:
         run = target.client.recheck(run_id)
     except NotFound:  # It was deleted since it was listed.
         return None
-    digests = {call.id: call.digest for call in views.waiting(before)}
-    if any(call.id in digests for call in views.ended(run)):  # The model has a result to read.
+    digests = {call.id: call.digest for call in run_view.waiting(before)}
+    if any(call.id in digests for call in run_view.ended(run)):  # The model has a result to read.
         target.skip_past(before)
         return target.follow(run_id)
-    target.print_waiting([c for c in views.waiting(run) if c.digest != digests.get(c.id)])
+    target.print_waiting([c for c in run_view.waiting(run) if c.digest != digests.get(c.id)])
     return run

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from sayso.cli import call_view, output, views
+from sayso.cli import call_view, output, run_view
 from sayso.cli.options import (
     agents_option,
     as_option,
@@ -61,7 +61,7 @@ class Target:
         """Whether printed commands must work from any folder, and with any PATH."""
 
         self._principal = principal
-        self._told: set[tuple[str, str]] = set()
+        self._printed: set[tuple[str, str]] = set()
         self._said_scripted = False
 
     def start(self, agent: str, message: str | None = None, **details: Any) -> RunView:
@@ -87,7 +87,7 @@ class Target:
     def family(self, run_id: str) -> list[RunView]:
         """A run, and then those of the sub-agents that it waits for, at any depth."""
         family = [self.client.get(run_id)]
-        for child_id in views.delegated(family[0]):
+        for child_id in run_view.delegated(family[0]):
             with suppress(NotFound):  # It is about to be started.
                 family += self.family(child_id)
         return family
@@ -104,19 +104,19 @@ class Target:
         if run.parent_run_id:
             with suppress(NotFound):
                 parent = self.client.get(run.parent_run_id)
-                return self.top_of(parent) if run.id in views.delegated(parent) else run
+                return self.top_of(parent) if run.id in run_view.delegated(parent) else run
         return run
 
     def waiting(self, family: list[RunView]) -> list[CallView]:
         """The calls that wait on a person, each whole."""
-        calls = [call for run in family for call in views.waiting(run)]
+        calls = [call for run in family for call in run_view.waiting(run)]
         if any(call.is_partial for call in calls):
             ids = {run.id for run in family}
             return [call for call in self.client.waiting_calls() if call.run_id in ids]
         return calls
 
     def print_open(self, family: list[RunView]) -> None:
-        for call in (call for run in family for call in views.held(run)):
+        for call in (call for run in family for call in run_view.held(run)):
             call_view.print_held(call)
         self.print_waiting(self.waiting(family))
 
@@ -128,9 +128,9 @@ class Target:
     def print_commands(self, call: CallView) -> None:
         """Each carries the digest, so it decides the call as printed or not at all."""
         which = [call.run_id, call.id, "--digest", call.digest or ""]
-        which += ["--on-behalf-of", user] if (user := views.confirmer(call)) else []
+        which += ["--on-behalf-of", user] if (user := run_view.confirmer(call)) else []
         output.say()
-        for choice in views.usual_choices(call):
+        for choice in run_view.usual_choices(call):
             output.say(f"  {self.command(choice, *which)}", "cyan")
         if not call.choices:
             hints = self.local.ways_to_stand_in(call.run_id, call.id) if self.local else []
@@ -147,12 +147,12 @@ class Target:
             output.note(f"The run is kept. To pick it up: {self.command('resume', run_id)}")
             raise
         if not (typist and family[0].answer == typist.typed):
-            views.print_ending(family[0], self.command)
+            run_view.print_ending(family[0], self.command)
         return family
 
     def skip_past(self, run: RunView) -> None:
         """Leave out of what is printed the calls that have ended by now."""
-        self._told.update((run.id, call.id) for call in views.ended(run))
+        self._printed.update((run.id, call.id) for call in run_view.ended(run))
 
     def command(self, *words: str) -> str:
         """A command line that does `words` on this same target, from a new process."""
@@ -175,20 +175,20 @@ class Target:
     def _wait(self, run_id: str, typist: Typist | None) -> list[RunView]:
         began = time.monotonic()
         while True:
-            family = self._look(run_id, typist)
+            family = self._poll(run_id, typist)
             if typist and typist.is_typing:
                 time.sleep(_TYPING_POLL_SECONDS)
                 continue
-            if views.is_at_rest(family):
+            if run_view.is_at_rest(family):
                 if not self.local:
                     return family
-                self.local.stack.settle()  # Approvers are still being told.
-                if views.is_at_rest(family := self._look(run_id, typist)):
+                self.local.stack.wait_until_idle()  # Approvers are still being told.
+                if run_view.is_at_rest(family := self._poll(run_id, typist)):
                     return family
             waited = time.monotonic() - began
             time.sleep(min(max(waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
 
-    def _look(self, run_id: str, typist: Typist | None) -> list[RunView]:
+    def _poll(self, run_id: str, typist: Typist | None) -> list[RunView]:
         if typist:
             typist.read()
         family = self.family(run_id)
@@ -197,22 +197,22 @@ class Target:
                 self._say_if_scripted(run.agent)
                 self.local.work_on(run.id)
         if not (typist and typist.is_typing):
-            self._tell_news(family[0], {run.id: run for run in family})
+            self._print_newly_ended(family[0], {run.id: run for run in family})
         if typist:
             typist.begin()
-        if self.local and not views.is_at_rest(family):
+        if self.local and not run_view.is_at_rest(family):
             for run in family:
                 self.local.keep_going(run.id)
         return family
 
-    def _tell_news(self, run: RunView, family: dict[str, RunView]) -> None:
+    def _print_newly_ended(self, run: RunView, family: dict[str, RunView]) -> None:
         """A sub-agent's calls come before the call that they were made for."""
-        ended = views.ended(run)
-        for call in (call for call in run.calls if (run.id, call.id) not in self._told):
+        ended = run_view.ended(run)
+        for call in (call for call in run.calls if (run.id, call.id) not in self._printed):
             if call.child_run_id:
                 with suppress(NotFound):
                     child = family.get(call.child_run_id) or self.client.get(call.child_run_id)
-                    self._tell_news(child, family)
+                    self._print_newly_ended(child, family)
             if call in ended:
                 call_view.print_ended(call)
         self.skip_past(run)

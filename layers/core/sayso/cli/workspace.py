@@ -229,7 +229,7 @@ def open_workspace(
             workspace.prepare(takes_over=takes_over)
             workspace.stack.follow_deploy()
         yield workspace
-        workspace.stack.settle()
+        workspace.stack.wait_until_idle()
 
 
 def _print_exchange(request: bytes, reply: bytes) -> None:

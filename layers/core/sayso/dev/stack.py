@@ -26,7 +26,7 @@ from sayso.views.runs import readable
 if TYPE_CHECKING:
     from sayso.agent.agent import Agent
 
-_SECONDS_BETWEEN_LOOKS = 0.2
+_SECONDS_BETWEEN_POLLS = 0.2
 _DO_THE_WORK = ("advance", "execute")
 _STILL_RUNNING = Failure(
     code="tool_timeout", message="The tool timed out and may still be running, so it was not rerun."
@@ -87,15 +87,15 @@ class LocalStack:
         before, self.starts_work = self.starts_work, False
         try:
             sweep(self.engine, self.settings.retention)
-            self.settle()
+            self.wait_until_idle()
         finally:
             self.starts_work = before
 
-    def settle(self) -> None:
+    def wait_until_idle(self) -> None:
         """Wait until no worker is at work. One that hangs outside a tool is given up on."""
         timing, began = self.engine.timing, self.engine.clock.now()
         longest = max(timing.model_timeout, timing.tool_timeout, timing.delivery_timeout) + GRACE
-        while not self.workers.wait_until_idle(_SECONDS_BETWEEN_LOOKS):
+        while not self.workers.wait_until_idle(_SECONDS_BETWEEN_POLLS):
             runs = [readable(self.engine, run_id) for run_id in self.workers.runs_in_hand()]
             states, now = [run.state for run in runs if run], self.engine.clock.now()
             if runs and not any(s.is_busy and now < max(s.now, began) + longest for s in states):
@@ -104,7 +104,7 @@ class LocalStack:
     def close(self) -> None:
         """Take no more work, and finish what has begun, so that no tool is cut short."""
         self.workers.stop()
-        self.settle()
+        self.wait_until_idle()
 
     def _invoke(self, function: str, notice: Notice) -> None:
         try:

@@ -118,7 +118,7 @@ class Workers:
     def leave_behind(self, worker: _Worker) -> None:
         with self._changed:
             worker.has_timed_out = True
-            self._staff(worker.function)
+            self._add_thread_if_needed(worker.function)
             self._changed.notify_all()
 
     def drain(self, worker: _Worker) -> None:
@@ -146,9 +146,9 @@ class Workers:
     def _submit(self, function: str, job: _Job) -> None:
         with self._changed:
             self._queues[function].setdefault(job)  # A backlog must not fill with repeats.
-            self._staff(function)
+            self._add_thread_if_needed(function)
 
-    def _staff(self, function: str) -> None:
+    def _add_thread_if_needed(self, function: str) -> None:
         at_work = sum(worker.function == function for worker in self._at_work())
         if self._queues[function] and at_work < _THREADS_PER_FUNCTION:
             worker = _Worker(self, function)

@@ -34,11 +34,11 @@ def read_history(source: object, agent: Agent) -> History:
     files = Extractor()
     for entry in (entry for entry in entries if entry.role == "user"):
         entry.parts = files.parts(entry.parts, entry.place)
-    settled, unfinished, later = _split([entry for entry in entries if _is_own_message(entry)])
+    finished, unfinished, later = _split([entry for entry in entries if _is_own_message(entry)])
     fitter = _Fitter(agent)
-    messages = [message for entry in settled for message in fitter.messages(entry)]
+    messages = [message for entry in finished for message in fitter.messages(entry)]
     open_turn = fitter.open_turn(unfinished, later) if unfinished else None
-    usage = sum((Usage(**entry.usage) for entry in settled if entry.usage), Usage())
+    usage = sum((Usage(**entry.usage) for entry in finished if entry.usage), Usage())
     return History(messages, usage, tuple(fitter.secrets), open_turn, files.found)
 
 
@@ -68,7 +68,7 @@ def _is_own_message(entry: Entry) -> bool:
 
 
 def _split(entries: list[Entry]) -> tuple[list[Entry], Entry | None, list[Entry]]:
-    """What is settled, the turn with calls to answer, and the user's messages that follow it."""
+    """The finished turns, the turn with calls to answer, and the user's messages that follow it."""
     for n, entry in enumerate(entries):
         if unanswered := [call for call in entry.calls if call.result is None]:
             later = entries[n + 1 :]

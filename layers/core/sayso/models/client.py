@@ -24,7 +24,7 @@ from sayso.models.credentials import Credentials, how_to_set_a_key
 from sayso.models.endpoint import Endpoint, endpoint_for, is_scripted
 from sayso.models.faults import fault, http_fault, reported_fault
 from sayso.models.loose import fields, first, parse
-from sayso.models.plain import might_cure
+from sayso.models.plain import might_help
 from sayso.models.prompt import Prompt
 from sayso.models.reader import Reader
 from sayso.models.replies import accept
@@ -93,7 +93,7 @@ class OpenAIModels:
                 exchange = partial(self._exchange, connection, key, deadline)
                 return with_second_try(exchange, prompt, on_text)
         except ModelError as error:
-            if prompt.is_plain or not might_cure(error.failure):
+            if prompt.is_plain or not might_help(error.failure):
                 raise
             self._wants_plain.add(endpoint.provider)
             raise replace(error, retryable=True) from None
@@ -103,7 +103,7 @@ class OpenAIModels:
         self, endpoint: Endpoint, transport: httpx2.BaseTransport | None, has_key: bool
     ) -> Iterator[Connection]:
         """Lend out a connection that no other thread is using."""
-        kind = (endpoint.server, transport, endpoint.is_home, has_key)
+        kind = (endpoint.server, transport, endpoint.is_default_server, has_key)
         try:
             connection = self._idle[kind].pop()
         except IndexError:

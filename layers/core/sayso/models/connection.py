@@ -53,7 +53,11 @@ class Connection:
     """Makes one request at a time. It is kept between them, so that its socket is too."""
 
     def __init__(
-        self, server: Server, transport: httpx2.BaseTransport | None, is_home: bool, has_key: bool
+        self,
+        server: Server,
+        transport: httpx2.BaseTransport | None,
+        is_default_server: bool,
+        has_key: bool,
     ) -> None:
         self._server = server
         self._http = _Http(transport)
@@ -63,8 +67,10 @@ class Connection:
             raise SetupError("bad_setting", f"The model's base URL is wrong: {error}.") from error
         except openai.OpenAIError as error:
             raise fault("model_auth", str(error)) from error
-        # The SDK takes headers from the environment, where they were set for the home server.
-        ambient = () if is_home else self._client.default_headers.keys() - _ESSENTIAL_HEADERS
+        # The SDK takes headers from the environment, where they were set for the default server.
+        ambient = (
+            () if is_default_server else self._client.default_headers.keys() - _ESSENTIAL_HEADERS
+        )
         self._withheld = dict.fromkeys(ambient, openai.omit)
 
     @property

@@ -20,7 +20,7 @@ class Credentials:
         """Looked up for each request, so that a rotated key is used. None is fine for many."""
         if model.api_key:
             return _fetch(model.api_key, "The model's `api_key` function")
-        if endpoint.is_home and (key := self._secret("OPENAI_API_KEY")):
+        if endpoint.is_default_server and (key := self._secret("OPENAI_API_KEY")):
             return _sendable(key, "OPENAI_API_KEY")
         if endpoint.server.is_azure:
             return _fetch(self._entra_token, "With no key set, signing in to Microsoft Entra")
@@ -41,7 +41,7 @@ class Credentials:
 
 
 def how_to_set_a_key(endpoint: Endpoint) -> str:
-    if endpoint.is_home:
+    if endpoint.is_default_server:
         return "Set OPENAI_API_KEY."
     return "OPENAI_API_KEY goes only to the deployment's server, so give this Model an `api_key`."
 

@@ -76,7 +76,7 @@ class Endpoint:
     name: str
     server: Server
     api: Api
-    is_home: bool
+    is_default_server: bool
     """Whether this is the deployment's own server, which is the one that its key is for."""
 
     @property
@@ -101,12 +101,12 @@ def endpoint_for(agent: Agent, settings: Settings, *, stand_in: bool = False) ->
         )
         raise SetupError("no_model", problem)
     default_url = _SCRIPT_URL if stand_in else _OPENAI_URL
-    server = home = Server.at(settings.base_url or default_url, "OPENAI_BASE_URL")
+    server = default = Server.at(settings.base_url or default_url, "OPENAI_BASE_URL")
     if model.base_url:
         server = Server.at(model.base_url, f"The `base_url` of agent {agent.name}")
-    is_home = server.origin == home.origin
-    api = model.api or (is_home and settings.model_api) or _usual_api(server, name)
-    return Endpoint(name, server, api, is_home)
+    is_default_server = server.origin == default.origin
+    api = model.api or (is_default_server and settings.model_api) or _usual_api(server, name)
+    return Endpoint(name, server, api, is_default_server)
 
 
 def _usual_api(server: Server, model: str) -> Api:

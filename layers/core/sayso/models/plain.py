@@ -13,7 +13,7 @@ _COMPLAINT = re.compile(r"role '?user'? after role|call[_ ]id\b|tool_calls\[\d+\
 _BRIDGE = {"role": "assistant", "content": "I have the results."}
 
 
-def might_cure(failure: Failure) -> bool:
+def might_help(failure: Failure) -> bool:
     return failure.code == "model_bad_request" and bool(_COMPLAINT.search(failure.message))
 
 

@@ -34,7 +34,7 @@ class _Container(ABC):
             with self._telemetry.invocation(self._function, event, context):
                 return self._answer(event, context)
         finally:
-            _settle_in()
+            _end_cold_start()
 
     @abstractmethod
     def _answer(self, event: Mapping[str, Any], context: Any, /) -> object: ...
@@ -89,7 +89,7 @@ def _make_imports_cheaper() -> None:
         sys.set_lazy_imports("all")
 
 
-def _settle_in() -> None:
+def _end_cold_start() -> None:
     """What the first invocation has loaded stays, so the collector need never look at it."""
     if gc.get_threshold()[0] == _COLD_GC_THRESHOLD:
         gc.freeze()

@@ -19,7 +19,7 @@ from sayso.storage.heads import Run
 from sayso.views import sizing
 from sayso.views.calls import ROOM_FOR_WHOLES, call_view
 from sayso.views.runs import draft_of, run_view
-from sayso.views.waiting import is_at_rest, looks
+from sayso.views.waiting import is_at_rest, poll
 
 _EVENTS_PER_PAGE = 200
 _CURSOR = re.compile(r"(\w{8})-(\d{1,9})-(\d{1,9})-(\d{1,9})-(\w{8})-([01])", re.ASCII)
@@ -60,7 +60,7 @@ def event_page(
     engine: Engine, run_id: str, cursor: str | None, wait: float = 0, caller: str | None = None
 ) -> EventPage:
     """Returns as soon as there is an event, or the run is at rest, or `wait` seconds are up."""
-    for run in looks(engine, run_id, wait):
+    for run in poll(engine, run_id, wait):
         page = _Feed(engine, run, Cursor.parse(cursor, run), caller).page()
         if page.events or page.is_at_rest:
             break

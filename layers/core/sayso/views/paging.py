@@ -54,8 +54,8 @@ def collect(
 
     for seen, (same, is_last) in enumerate(_with_end(groups), 1):
         batch += islice(filter(may_match, same), 1)
-        is_tired = seen >= _MOST_HINTS
-        if not (is_last or is_tired or len(batch) >= max(PAGE - len(found), _FEWEST_LOADS)):
+        is_at_limit = seen >= _MOST_HINTS
+        if not (is_last or is_at_limit or len(batch) >= max(PAGE - len(found), _FEWEST_LOADS)):
             continue
         ids = list(dict.fromkeys(hint.run_id for hint in batch if hint.run_id not in loaded))
         loaded |= zip(ids, engine.in_parallel(partial(readable, engine), ids), strict=True)
@@ -63,7 +63,7 @@ def collect(
             found += [item] if item else []
             if len(found) == PAGE:
                 return Page(found, None if is_last and hint is batch[-1] else hint.position)
-        if not is_last and (is_tired or len(loaded) >= _MOST_LOADS):
+        if not is_last and (is_at_limit or len(loaded) >= _MOST_LOADS):
             return Page(found, same[0].position)
         batch = []
     return Page(found, None)

@@ -84,14 +84,14 @@ def message_page(
     """With `details`, the assistant's messages also give their `model` and `usage`."""
     _check_cursor(cursor, "[0-9]{1,9}")
     start, archive = int(cursor or 0), engine.runs.archive
-    settled = archive.length(run.head, run.state)
+    finished = archive.length(run.head, run.state)
     messages = archive.messages(run.head, run.state, start, start + _MESSAGES_PER_PAGE)
-    if start + len(messages) >= settled:
-        messages += run.state.unfinished_messages()[max(0, start - settled) :]
+    if start + len(messages) >= finished:
+        messages += run.state.unfinished_messages()[max(0, start - finished) :]
     shown = (sizing.fit_message(_public(engine, run, m, details=details)) for m in messages)
     page, is_full = sizing.take(shown, sizing.ROOM)
     end = start + len(page)
-    return MessagePage(messages=page, next=str(end) if is_full or end < settled else None)
+    return MessagePage(messages=page, next=str(end) if is_full or end < finished else None)
 
 
 def readable(engine: Engine, run_id: str) -> Run | None:

@@ -12,7 +12,7 @@ _SHORTEST_PAUSE = timedelta(milliseconds=50)
 _LONGEST_PAUSE = timedelta(milliseconds=500)
 
 
-def looks(engine: Engine, run_id: str, seconds: float) -> Iterator[Run]:
+def poll(engine: Engine, run_id: str, seconds: float) -> Iterator[Run]:
     """The run now, and again after each pause until the time is up."""
     clock, patience = engine.clock, timedelta(seconds=seconds)
     began = clock.now()
@@ -32,7 +32,7 @@ def is_at_rest(engine: Engine, run: Run) -> bool:
 
 
 def wait_for_rest(engine: Engine, run_id: str, seconds: float) -> Run:
-    for run in looks(engine, run_id, seconds):
+    for run in poll(engine, run_id, seconds):
         if not seconds or is_at_rest(engine, run):
             break
     return run

@@ -49,8 +49,8 @@ def masked_messages(
 ) -> list[Message]:
     """A slice of the conversation. Without `whole`, a long result may be only its beginning."""
     archive, state = engine.runs.archive, run.state
-    settled = archive.length(run.head, state)
-    unfinished = state.unfinished_messages()[max(0, start - settled) : max(0, stop - settled)]
+    finished = archive.length(run.head, state)
+    unfinished = state.unfinished_messages()[max(0, start - finished) : max(0, stop - finished)]
     messages = [*archive.messages(run.head, state, start, stop), *unfinished]
     # A secret may straddle the end of an excerpt, so results are masked whole and cut afterwards.
     if whole or state.secrets:

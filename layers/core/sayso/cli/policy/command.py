@@ -73,7 +73,9 @@ def check(
     if end <= start:
         raise click.UsageError("The period ends before it begins. Give an earlier --since.")
     with redirect_stdout(sys.stderr):  # The file, or a gate, may print.
-        report = report_on(target.client, load_agents(file or _at_hand(target)), start, end)
+        report = report_on(
+            target.client, load_agents(file or _default_agents_file(target)), start, end
+        )
     if as_json:
         output.print_json(report)
     else:
@@ -82,7 +84,7 @@ def check(
         raise click.exceptions.Exit(1)
 
 
-def _at_hand(target: Target) -> Path:
+def _default_agents_file(target: Target) -> Path:
     if target.local:
         return target.local.agents_file
     return Path(os.environ.get("SAYSO_AGENTS", "").strip() or usual_agents_file())

@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from sayso.cli import output, views
+from sayso.cli import output, run_view
 from sayso.cli.dates import span_of
 from sayso.cli.options import json_option, run_argument
 from sayso.cli.target import Target, with_target
@@ -87,5 +87,5 @@ def show(target: Target, run_id: str, as_json: bool) -> None:
         output.print_json({**dict(run), "messages": messages})
     else:
         print_timeline(run, messages, trail)
-        views.print_stop(run, target.command)
+        run_view.print_stop(run, target.command)
         target.print_open(target.family(run_id))
