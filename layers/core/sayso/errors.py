@@ -18,6 +18,11 @@ class SaysoError(Exception):
         self.code = code
         self.message = message
 
+    @property
+    def is_server_fault(self) -> bool:
+        """Whether it is for whoever runs the deployment to mend, and not for the caller."""
+        return self.status >= 500
+
     def __str__(self) -> str:
         return self.message
 

@@ -40,3 +40,10 @@ def period(length: timedelta) -> str:
 
 def amount(number: Decimal) -> str:
     return f"{number:,f}"
+
+
+def some_of(count: int, names: Sequence[str]) -> str:
+    """Such as "Ann and Bo", "Ann or Bo", or "2 of Ann, Bo and Cy"."""
+    if count >= len(names):
+        return listed(names)
+    return listed(names, "or") if count == 1 else f"{count} of {listed(names)}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sayso.channels.audience import provider
 from sayso.channels.changes import Change, changes
-from sayso.channels.phrases import author, listed, period
+from sayso.channels.phrases import author, listed, period, some_of
 from sayso.core.calls.approvals import Count, Vote
 from sayso.core.calls.policy import Choice
 from sayso.core.calls.state import ApprovalRequest, CallState
@@ -106,6 +106,4 @@ def _missing(count: Count) -> str:
         return f"Waiting for {listed(['any of the usual approvers', *names], 'or')}."
     if not names:
         return "Nobody can approve it now."
-    if short >= len(names):
-        return f"Waiting for {listed(names)}."
-    return f"Waiting for {listed(names, 'or') if short == 1 else f'{short} of {listed(names)}'}."
+    return f"Waiting for {some_of(short, names)}."

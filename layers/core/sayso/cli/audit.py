@@ -9,8 +9,8 @@ from datetime import UTC, datetime, tzinfo
 import click
 
 from sayso.cli import output
-from sayso.cli.dates import span_of, zone_named
-from sayso.cli.options import json_option
+from sayso.cli.dates import period_of, zone_named
+from sayso.cli.options import json_option, tz_option
 from sayso.cli.target import Target, with_target
 from sayso.core.text import shorten, visible
 from sayso.schema import AuditEntry
@@ -27,7 +27,7 @@ _HEADINGS = ("TIME", "RUN", "CALL", "EVENT", "TOOL", "WHO", "WHAT")
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--since", metavar="WHEN", help="From the start of this day, month or time.")
 @click.option("--until", metavar="WHEN", help="To the end of this day or month, or up to a time.")
-@click.option("--tz", metavar="ZONE", help="Such as UTC or Asia/Tokyo.  [default: this machine's]")
+@tz_option
 @json_option
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV that is safe in a spreadsheet.")
 @with_target(works=False)
@@ -48,8 +48,7 @@ def audit(
     if as_json and as_csv:
         raise click.UsageError("Choose --json or --csv.")
     zone, now = zone_named(tz), datetime.now(UTC)
-    start = None if since is None else span_of("--since", since, now, zone)[0]
-    end = None if until is None else span_of("--until", until, now, zone)[1]
+    start, end = period_of(since, until, now, zone)
     if start or end:
         bounds = (("from", start), ("before", end))
         output.note(f"Entries {' and '.join(f'{w} {_time(t, zone)}' for w, t in bounds if t)}.")

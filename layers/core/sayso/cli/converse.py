@@ -117,7 +117,7 @@ def _ask(target: Target, call: CallView) -> None:
     offered = [_WORDS[choice][0] for choice in call.choices]
     offered += ["for TIME"] if call.standing_up_to else []
     while (answer := prompts.read_answer(f"Decide [{'/'.join(offered)}/later] ")) is not None:
-        if prompts.word(answer).partition(":")[0].strip() == "later":
+        if prompts.normalized(answer).partition(":")[0].strip() == "later":
             return
         try:
             if decision := _decision(call, answer):
@@ -132,7 +132,7 @@ def _ask(target: Target, call: CallView) -> None:
 
 def _decision(call: CallView, answer: str) -> dict[str, Any] | None:
     first, *rest = re.split("[:：]", answer, maxsplit=1)
-    word, text = prompts.word(first), "".join(rest).strip()
+    word, text = prompts.normalized(first), "".join(rest).strip()
     if call.standing_up_to and word.startswith("for "):
         time = duration(word.removeprefix("for "))
         return {"choice": "approve", "standing_for": time, "reason": text or None}

@@ -1,12 +1,12 @@
 """Dates, times and zones as people type them."""
 
 import re
-import unicodedata
 from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 import click
 
+from sayso.cli.prompts import normalized
 from sayso.core.text import visible
 
 _DAYS_AGO = {"today": 0, "yesterday": 1}
@@ -18,11 +18,20 @@ _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)(?:月|[-/.月](\d\d?)日?(?:[ 
 _FORMS = "2030-01-31, 2030-01, '2030-01-31 09:00', today, yesterday, 12h, 7d or 2w"
 
 
+def period_of(
+    since: str | None, until: str | None, now: datetime, zone: tzinfo | None
+) -> tuple[datetime | None, datetime | None]:
+    """From the start of `--since` to the end of `--until`."""
+    start = None if since is None else span_of("--since", since, now, zone)[0]
+    end = None if until is None else span_of("--until", until, now, zone)[1]
+    return start, end
+
+
 def span_of(
     option: str, typed: str, now: datetime, zone: tzinfo | None
 ) -> tuple[datetime, datetime]:
     """When a day or a month begins and ends. For a point in time, both are that point."""
-    text = " ".join(unicodedata.normalize("NFKC", typed).casefold().split())
+    text = " ".join(normalized(typed).split())
     try:
         first, last = _span(text, now.astimezone(zone))
         return _in_zone(first, zone), _in_zone(last, zone)
@@ -57,7 +66,7 @@ def _in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
 
 def duration(typed: str) -> timedelta:
     """Such as 30m, 1h or 1h30m. A bare number is refused, since its unit would be a guess."""
-    text = "".join(unicodedata.normalize("NFKC", typed).casefold().split())
+    text = "".join(normalized(typed).split())
     seconds = sum(float(count) * _LENGTHS[unit] for count, unit in _PART.findall(text))
     if _PART.sub("", text) or not seconds:
         problem = f"{typed!r} is not a length of time, such as 30m, 1h or 2d."

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import click
 
 from sayso.cli import output, run_view
-from sayso.cli.dates import span_of
+from sayso.cli.dates import period_of
 from sayso.cli.options import json_option, run_argument
 from sayso.cli.target import Target, with_target
 from sayso.cli.timeline import print_timeline
@@ -52,8 +52,7 @@ def runs(
 ) -> None:
     """List runs, newest first. WHEN is as for `audit`, in this machine's time zone."""
     now = datetime.now(UTC)
-    start = None if since is None else span_of("--since", since, now, None)[0]
-    end = None if until is None else span_of("--until", until, now, None)[1]
+    start, end = period_of(since, until, now, None)
     listing = target.client.runs(since=start, until=end, **filters)
     listed = list(output.counted(islice(listing, limit or None), "runs"))
     if as_json:

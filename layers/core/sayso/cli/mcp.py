@@ -12,7 +12,6 @@ import click
 
 from sayso.cli.target import Target, with_target
 from sayso.client import Client
-from sayso.core.notices import WAKE, Notice
 from sayso.core.values import fingerprint
 
 if TYPE_CHECKING:
@@ -51,17 +50,12 @@ def mcp(target: Target, agent: str) -> None:
 def _server(target: Target, agent: str, principal: str) -> "AgentServer":
     from sayso.integrations.mcp_memory import Memory
     from sayso.integrations.mcp_server import AgentServer
-    from sayso.runtime.handlers import as_event
 
     if not target.local:
         return AgentServer(target.client, agent, Memory(_memory_file(str(target.stack_name))))
     stack = target.local.stack
-
-    def wake(run_id: str) -> None:
-        stack.handlers.wake(as_event(Notice(type=WAKE, run_id=run_id)))
-
     client = Client(stack.request, principal=principal, tries=1)
-    return AgentServer(client, agent, Memory(target.local.folder / "mcp.db"), wake)
+    return AgentServer(client, agent, Memory(target.local.folder / "mcp.db"), stack.wake)
 
 
 def _memory_file(stack: str) -> Path:

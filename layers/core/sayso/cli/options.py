@@ -49,6 +49,9 @@ as_option = click.option(
     "--as", "principal", metavar="PRINCIPAL", help="Locally, stand in for this IAM caller."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+tz_option = click.option(
+    "--tz", metavar="ZONE", help="Such as UTC or Asia/Tokyo.  [default: this machine's]"
+)
 run_argument = click.argument("run_id", metavar="RUN")
 requester_option = click.option(
     "--requester", metavar="WHO", help="Who is asking. They cannot vote as a named approver."

@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from datetime import datetime
 from functools import cache
 from itertools import chain
@@ -76,6 +76,11 @@ def json_text(value: object, indent: int | None = 2) -> str:
 
 def print_json(value: object) -> None:
     click.echo(json_text(value).encode())
+
+
+def reserving_stdout(for_json: bool) -> AbstractContextManager[object]:
+    """Send all that is printed to stderr, so that not even a tool's output gets into the JSON."""
+    return redirect_stdout(sys.stderr) if for_json else nullcontext()
 
 
 def local_time(time: datetime) -> str:

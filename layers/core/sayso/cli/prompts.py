@@ -34,10 +34,10 @@ def read_answer(question: str) -> str | None:
     return read_line(question)
 
 
-def word(answer: str) -> str:
+def normalized(answer: str) -> str:
     """As typed in any letter case, or in the full-width letters of an input method."""
     return unicodedata.normalize("NFKC", answer).strip().casefold()
 
 
 def is_yes(answer: str | None) -> bool:
-    return word(answer or "") in ("y", "yes")
+    return normalized(answer or "") in ("y", "yes")

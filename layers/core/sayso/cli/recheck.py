@@ -1,8 +1,5 @@
 """`sayso recheck`: put waiting calls before today's gates, totals and approvers."""
 
-import sys
-from contextlib import nullcontext, redirect_stdout
-
 import click
 
 from sayso.cli import output, run_view
@@ -29,7 +26,7 @@ def recheck(target: Target, run_id: str | None, everything: bool, as_json: bool)
         ids = list(dict.fromkeys(call.run_id for call in waiting))
     else:
         ids = [run.id for run in target.family(run_id)]
-    with redirect_stdout(sys.stderr) if as_json else nullcontext():
+    with output.reserving_stdout(as_json):
         runs = [run for id in ids if (run := _recheck(target, id))]
         output.say(f"Runs checked again: {len(runs):,}.")
     if as_json:

@@ -1,9 +1,7 @@
 """Commands that start, continue and stop runs."""
 
 import functools
-import sys
 from collections.abc import Callable
-from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 import click
@@ -25,8 +23,7 @@ def reports_run(command: Callable[..., RunView]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def reporting(as_json: bool, **params: Any) -> None:
-        # Not even a tool that prints may get into the JSON.
-        with redirect_stdout(sys.stderr) if as_json else nullcontext():
+        with output.reserving_stdout(as_json):
             run = command(**params)
         if as_json:
             output.print_json(run)

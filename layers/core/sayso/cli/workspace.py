@@ -16,11 +16,10 @@ from sayso.backends.local.outbox import move_links
 from sayso.cli import output
 from sayso.cli.options import DEFAULT_PORT, DEFAULT_STATE
 from sayso.core.identity import API, APP
-from sayso.core.notices import WAKE, Notice, due_work
+from sayso.core.notices import due_work
 from sayso.dev.owner import Owner
 from sayso.dev.stack import LocalStack
 from sayso.errors import SaysoError, SetupError
-from sayso.runtime.handlers import as_event
 from sayso.steps.ports import Models
 from sayso.storage.heads import Run
 
@@ -139,7 +138,7 @@ class Workspace:
         self.stack.on_fault = self._faults.append
         if run_id not in self._watched:
             self._watched.add(run_id)
-            self.stack.handlers.wake(as_event(Notice(type=WAKE, run_id=run_id)))
+            self.stack.wake(run_id)
             self.stack.workers.watch_wake_ups(run_id)
 
     def keep_going(self, run_id: str) -> None:

@@ -56,6 +56,11 @@ class Decision(Frozen):
 
     standing_for: timedelta | None = None
 
+    @property
+    def voter_name(self) -> str:
+        """The name that a gate gives them, or else their subject."""
+        return self.name or self.by.subject
+
 
 class Delivery(Frozen):
     """One message to one recipient, sent or not."""

@@ -31,6 +31,9 @@ SUB_AGENT_DEPTH = 4
 LONGEST_WAIT = timedelta(days=366)
 LONGEST_ATTEMPT = timedelta(minutes=14)  # Lambda stops at 15, and recording takes time.
 
+CUT_MARK = "\n[cut: "
+"""Begins the note that ends a shortened text."""
+
 
 def check_size(what: str, text: str | bytes, limit: int) -> None:
     check_bytes(what, len(text.encode() if isinstance(text, str) else text), limit)
@@ -61,4 +64,4 @@ def cut(text: str, limit: int) -> str:
     if len(data) <= limit:
         return data.decode()
     kept = data[:limit].decode(errors="ignore")
-    return f"{kept}\n[cut: only the first {limit:,} of {len(data):,} bytes are kept]"
+    return f"{kept}{CUT_MARK}only the first {limit:,} of {len(data):,} bytes are kept]"

@@ -7,11 +7,11 @@ from typing import Any, TypeVar, cast
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.files import PART, with_parts
 from sayso.core.conversation.transcript import as_text
+from sayso.core.limits import CUT_MARK
 from sayso.core.values import MASK, META, Attachment, Json, Message
 
 _T = TypeVar("_T")
 
-_CUT = "\n[cut: "  # Before this mark, four characters of a secret are enough to find it.
 _HELD_BACK = 48  # Room for four characters, each in its longest escape.
 
 
@@ -24,7 +24,8 @@ def mask_unfinished(text: str, secrets: Collection[str]) -> str:
     """The part of a growing text that is safe to show, though it may end within a secret."""
     if not secrets:
         return text
-    return mask(text + _CUT, secrets).removesuffix(_CUT)[:-_HELD_BACK]
+    # Just before this mark, the first four characters of a secret are enough to find it.
+    return mask(text + CUT_MARK, secrets).removesuffix(CUT_MARK)[:-_HELD_BACK]
 
 
 def shown_arguments(call: CallState, secrets: Collection[str]) -> Json:

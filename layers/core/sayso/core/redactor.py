@@ -7,13 +7,13 @@ from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
+from sayso.core.limits import CUT_MARK
 from sayso.core.values import MASK
 
 Span = tuple[int, int]
 
 _SHORT = 4  # Hiding every "a" would garble the text, so a shorter secret is hidden only as a word.
 _TELLING = 128  # So many characters of a secret are enough to recognise its beginning.
-_CUT = "\n[cut: "
 _WORD = re.compile(r"\w", re.ASCII)
 _NUMBER = re.compile(r"(-?)0*([1-9][0-9]*|0)(?:\.([0-9]+))?")
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f"}
@@ -39,7 +39,7 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         spans = _in_any_escaping(self._find, text)
-        if kept := text.rpartition(_CUT)[0]:
+        if kept := text.rpartition(CUT_MARK)[0]:
             spans += _in_any_escaping(self._find_cut_short, kept)
         pieces, done = [], 0
         for start, end in sorted(spans):

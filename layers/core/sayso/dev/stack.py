@@ -8,7 +8,7 @@ from sayso.backends.local.backend import local_backend
 from sayso.core import timers
 from sayso.core.calls import requests
 from sayso.core.lease import GRACE
-from sayso.core.notices import Notice, due_work
+from sayso.core.notices import WAKE, Notice, due_work
 from sayso.core.state import State
 from sayso.core.values import Failure
 from sayso.deployment.settings import Settings
@@ -62,6 +62,10 @@ class LocalStack:
 
     def request(self, method: str, target: str, headers: Mapping[str, str], body: bytes) -> Answer:
         return forward(self.handlers, method, target, headers, body)
+
+    def wake(self, run_id: str) -> None:
+        """Fire the run's timers that are due, and publish the work that it is owed."""
+        self.handlers.wake(as_event(Notice(type=WAKE, run_id=run_id)))
 
     def is_scripted(self, agent: str) -> bool:
         """Whether a script would play this agent's model."""

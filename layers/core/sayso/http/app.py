@@ -98,7 +98,7 @@ class App:
             )
             return route.answer(request) if route.is_public else _json_reply(route, request)
         except SaysoError as error:
-            if error.status >= SaysoError.status:
+            if error.is_server_fault:
                 logger.error("%s %s failed: %s", route.method, route.path, error.code)
             return error_reply(error)
 

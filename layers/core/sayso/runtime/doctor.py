@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Literal, NamedTuple, Protocol, runtime_checkable
 
+from sayso.channels.provider import is_among
 from sayso.core.identity import API, Person
 from sayso.deployment import Deployment
 from sayso.errors import SaysoError
@@ -121,7 +122,7 @@ def _reach(deployment: Deployment, person: Person) -> tuple[Verdict, str]:
             return "ok", "is asked by mail, in the state folder's outbox."
         if settings.sender_email:
             return "note", f"is asked by mail. While SES is in its sandbox, verify {email}."
-        if email.casefold() in map(str.casefold, settings.approver_emails[:1]):
+        if is_among(email, settings.approver_emails[:1]):
             return "ok", "is asked by mail."
         remedies.append("set SAYSO_SENDER_EMAIL")
     remedy = f"To reach them, {' or '.join(remedies) or 'give an email or a Slack id'}."

@@ -42,7 +42,10 @@ def call_outline(engine: Engine, run: Run, call: CallState, caller: str | None) 
     """A short view, for which a result that is stored apart is not fetched."""
     result, cut = call.result.text if call.result else None, []
     if call.result and call.result.blob:
-        result, cut = f"{result}\n[cut: the run's messages hold the whole result]", ["result"]
+        result, cut = (
+            f"{result}{limits.CUT_MARK}the run's messages hold the whole result]",
+            ["result"],
+        )
     view = _view(engine, run, call, caller, result).model_copy(update={"cut": cut})
     return sizing.fit_call(view, _ROOM_FOR_AN_OUTLINE)
 
@@ -139,7 +142,7 @@ def _decisions(call: CallState, secrets: Sequence[str]) -> Iterator[DecisionView
             decision = vote.decision
             yield DecisionView(
                 decision=decision.choice,
-                by=decision.name or decision.by.subject,
+                by=decision.voter_name,
                 channel=decision.by.channel,
                 at=vote.at,
                 digest=request.digest,

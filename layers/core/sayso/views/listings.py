@@ -4,6 +4,7 @@ from functools import partial
 
 from sayso.core.masking import mask
 from sayso.core.state import OPENING_CHARS
+from sayso.core.text import shorten
 from sayso.core.values import Message
 from sayso.errors import NotFound, Unreadable
 from sayso.schema import CallPage, ListedRun, RunPage
@@ -41,7 +42,7 @@ def first_message(engine: Engine, run: Run) -> str | None:
     if not isinstance(text, str):
         return None
     line = " ".join(mask(text, secrets)[:OPENING_CHARS].split())
-    return line if len(line) <= _SHOWN_CHARS else f"{line[: _SHOWN_CHARS - 1]}…"
+    return shorten(line, _SHOWN_CHARS)
 
 
 def _earliest(engine: Engine, run: Run) -> list[Message]:

@@ -82,7 +82,8 @@ def message_page(
     engine: Engine, run: Run, cursor: str | None, *, details: bool = False
 ) -> MessagePage:
     """With `details`, the assistant's messages also give their `model` and `usage`."""
-    _check_cursor(cursor, "[0-9]{1,9}")
+    if cursor and not re.fullmatch("[0-9]{1,9}", cursor):
+        raise bad_cursor()
     start, archive = int(cursor or 0), engine.runs.archive
     finished = archive.length(run.head, run.state)
     messages = archive.messages(run.head, run.state, start, start + _MESSAGES_PER_PAGE)
@@ -102,11 +103,6 @@ def readable(engine: Engine, run_id: str) -> Run | None:
         logger.error("Left out of a listing: %s", error)
         return None
     return run if run and not run.state.deleted else None
-
-
-def _check_cursor(cursor: str | None, pattern: str) -> None:
-    if cursor and not re.fullmatch(pattern, cursor):
-        raise bad_cursor()
 
 
 def summary(engine: Engine, run: Run) -> RunSummary:

@@ -116,16 +116,14 @@ def _of_approval(run: State, call: CallState, event: e.CallEvent) -> Iterator[Fa
                 current,
                 event="decided",
                 decision=decision.choice,
-                by=decision.name or decision.by.subject,
+                by=decision.voter_name,
                 channel=decision.by.channel,
                 address=decision.by.relayed_by or decision.by.subject,
                 arguments=decision.arguments if decision.choice == "edit" else current.arguments,
                 detail=mask(decision.reason, run.secrets),
             )
         case e.CallApproved(by="people" | "standing"):
-            names = call.approved_by or [
-                v.decision.name or v.decision.by.subject for v in call.votes
-            ]
+            names = call.approved_by or [v.decision.voter_name for v in call.votes]
             yield Fact("approved", by=", ".join(names), digest=digest, detail=_standing(call))
         case e.CallApproved():
             yield Fact("approved", by=event.by)

@@ -194,7 +194,7 @@ def _refuse(deployment: Deployment, mention: _Mention, error: SaysoError) -> Non
     from sayso.channels.slack import api
 
     logger.warning("A mention was refused: %s", error.code)
-    is_ours = error.status >= SaysoError.status  # Its text is for whoever runs the deployment.
+    is_ours = error.is_server_fault  # Its text is for whoever runs the deployment.
     text = f"Your message was not taken ({error.code})." if is_ours else error.message
     address = {"channel": mention.thread.channel, "user": mention.user}
     # Slack shows a private message in a thread only if that thread already has replies.

@@ -174,7 +174,7 @@ def _explain(interaction: _Interaction, error: SaysoError) -> Reply:
     if isinstance(error, Conflict | Forbidden):
         with suppress(SaysoError):  # The error's own words will do.
             text = _what_happened(interaction) or text
-    if error.status >= SaysoError.status:
+    if error.is_server_fault:
         logger.error("A decision from Slack failed: %s", error.code)
     if isinstance(error, Unavailable):
         text = "That may not have been recorded. It is safe to try again."

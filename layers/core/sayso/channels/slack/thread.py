@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple, Self
 
-from sayso.channels.phrases import listed
+from sayso.channels.phrases import some_of
 from sayso.channels.slack import blocks
 from sayso.channels.slack.identity import SLACK
 from sayso.core.calls.approvals import Count
@@ -64,7 +64,4 @@ def _awaited(count: Count) -> str | None:
         return "whoever started this thread to confirm, in a direct message"
     if not count.missing:
         return "an approver"
-    needed = count.needed - count.given
-    if needed >= len(count.missing):
-        return listed(count.missing)
-    return listed(count.missing, "or") if needed == 1 else f"{needed} of {listed(count.missing)}"
+    return some_of(count.needed - count.given, count.missing)

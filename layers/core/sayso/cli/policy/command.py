@@ -16,7 +16,7 @@ from sayso.agent.agent import Agent
 from sayso.agent.catalog import load_agents
 from sayso.cli import call_view, output
 from sayso.cli.dates import span_of, zone_named
-from sayso.cli.options import json_option
+from sayso.cli.options import json_option, tz_option
 from sayso.cli.policy.records import Records
 from sayso.cli.policy.replay import Finding, Replay, Verdict, memory_of
 from sayso.cli.policy.waiting import Change, change_to
@@ -49,7 +49,7 @@ def policy() -> None:
 @click.option("--agents", "file", type=click.Path(path_type=Path), help="The agents file to try.")
 @click.option("--since", metavar="WHEN", default="30d", show_default=True, help="As for `audit`.")
 @click.option("--until", metavar="WHEN", help="As for `audit`.  [default: now]")
-@click.option("--tz", metavar="ZONE", help="Such as UTC or Asia/Tokyo.  [default: this machine's]")
+@tz_option
 @click.option("--strict", is_flag=True, help="Also exit with 1 if a call cannot be judged.")
 @json_option
 @with_target(works=False, takes_agents=False)

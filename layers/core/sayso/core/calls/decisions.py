@@ -222,4 +222,4 @@ def _outcome(call: CallState) -> str:
     if not call.decisions:
         return status
     last = call.decisions[-1]
-    return f"The last decision was {last.choice}, by {last.name or last.by.subject}. {status}"
+    return f"The last decision was {last.choice}, by {last.voter_name}. {status}"

@@ -91,7 +91,7 @@ def _card(visit: Visit, chosen: _Chosen) -> Card | None:
     try:
         card = _review(visit, chosen.run_id, chosen.call_id).card()
     except SaysoError as error:
-        if error.status >= SaysoError.status:
+        if error.is_server_fault:
             raise
         return None
     return card if fits(card.call) else None
@@ -115,4 +115,4 @@ def _decide_one(visit: Visit, chosen: _Chosen) -> _Outcome:
 
 
 def _may_have_landed(error: SaysoError) -> bool:
-    return error.status >= SaysoError.status
+    return error.is_server_fault

@@ -32,7 +32,7 @@ def answer(visit: Visit, router: Callable[[Visit, list[str]], Reply]) -> Reply:
     try:
         return router(visit, _path(visit.request))
     except SaysoError as error:
-        if error.status >= SaysoError.status:
+        if error.is_server_fault:
             logger.error("A page of the inbox failed: %s", error.code)
         title = _TITLES.get(error.status, "This page cannot be shown")
         return visit.page("notice", error.status, title=title, text=error.message)

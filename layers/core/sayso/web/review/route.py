@@ -24,7 +24,7 @@ def answer(request: Request) -> Reply:
     try:
         reply = _answer(request, read_link(request.deployment, request.params["token"]))
     except SaysoError as error:
-        if error.status >= SaysoError.status:
+        if error.is_server_fault:
             logger.error("The review page failed: %s", error.code)
         reply = error_page(error)
     return replace(reply, body="") if request.method == "HEAD" else reply

@@ -32,7 +32,7 @@ def sign_in(request: Request) -> Reply:
     try:
         return steps.get((request.method, request.params.get("step")), _no_such_step)(request)
     except SaysoError as error:
-        if error.status < SaysoError.status:
+        if not error.is_server_fault:
             return _page(request, "start", error.status, problem=error.message)
         logger.error("Signing in failed: %s", error.message)
         return error_page(error)
