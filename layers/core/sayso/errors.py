@@ -1,5 +1,7 @@
 """Every error that Sayso raises on purpose, split by who has to act on it."""
 
+import logging
+import traceback
 from collections.abc import Mapping
 from typing import ClassVar
 
@@ -76,3 +78,9 @@ def no_such_run(run_id: str) -> NotFound:
 
 def bad_cursor() -> BadRequest:
     return BadRequest("invalid_request", "cursor: pass the `next` of an earlier page.")
+
+
+def log_fault(culprit: str, error: BaseException) -> None:
+    """Log an exception's type and place, and not its text, which may hold a secret."""
+    place = "".join(traceback.format_tb(error.__traceback__))
+    logging.getLogger(__name__).error("%s raised %s at:\n%s", culprit, type(error).__name__, place)

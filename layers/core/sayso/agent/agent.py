@@ -16,10 +16,9 @@ from sayso.agent.subagent import SubAgent
 from sayso.core import limits
 from sayso.core.conversation.shortening import READ_MORE
 from sayso.core.events import Order
-from sayso.core.faults import log_fault
 from sayso.core.identity import APP, Person
 from sayso.core.values import Arguments, Json
-from sayso.errors import NotFound, SetupError
+from sayso.errors import NotFound, SetupError, log_fault
 from sayso.tools.python import Function, FunctionTool, functions_of, name_of
 from sayso.tools.tool import Call, Tool
 

@@ -13,10 +13,9 @@ from sayso.agent.gate import Gate
 from sayso.agent.review import Review
 from sayso.core import limits
 from sayso.core.conversation.files import check_together, describe
-from sayso.core.faults import log_fault
 from sayso.core.identity import Person
 from sayso.core.masking import mask
-from sayso.errors import SaysoError, ToolError
+from sayso.errors import SaysoError, ToolError, log_fault
 from sayso.tools.file import File
 from sayso.tools.jobs import Job, Report, ReturnedFile
 from sayso.tools.python import Function

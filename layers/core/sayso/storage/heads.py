@@ -8,10 +8,9 @@ from threading import Lock
 from cachetools import LRUCache
 from pydantic_core import from_json
 
-from sayso.core.faults import log_fault
 from sayso.core.state import LONG_AGO, State
 from sayso.core.values import Origin
-from sayso.errors import Unreadable
+from sayso.errors import Unreadable, log_fault
 from sayso.storage import keys
 from sayso.storage.head import FORMAT, Head
 from sayso.storage.ports import Clock, Store, Stored

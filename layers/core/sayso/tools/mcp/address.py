@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeGuard
 
-from sayso.core.faults import log_fault
-from sayso.errors import ToolError
+from sayso.errors import ToolError, log_fault
 from sayso.tools.python import invoke
 
 Settings = Mapping[str, str] | Callable[[], object]
