@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from sayso.cli import main
-from sayso.cli.target import local_target
+from sayso.cli.opening import local_target
 from sayso.formats.export import WRITERS
 from tests.support.histories import EVERYTHING, REFUND, asks, ran, result, says, tool, user
 from tests.support.shell import printed_command

@@ -201,7 +201,7 @@ def test_a_staff_gate_ends_with_a_note_and_is_picked_up_later(site, ran):
         assert site.answer({"id": id}, YES).results == ["closed"]
     assert (site.post(note).texts, ran) == ([], [])
     site.staff.decide(waiting, "approve")
-    site.stack.wait_until_idle()
+    site.stack.settle()
     assert site.post(note, said("Well?")).texts == ["Done.", "You said: Well?"]
 
 

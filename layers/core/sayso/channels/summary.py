@@ -1,12 +1,12 @@
 """What an approver is told about a call: one wording for the page, mail and Slack."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from sayso.channels import circumstances
 from sayso.channels.circumstances import REASONS, Quote
-from sayso.channels.phrases import listed, period
+from sayso.channels.offers import StandingOffer, standing_offer
 from sayso.channels.verdicts import Verdict, gates, verdicts
 from sayso.core.calls import decisions, order
 from sayso.core.calls.policy import Choice
@@ -14,14 +14,13 @@ from sayso.core.calls.state import ApprovalRequest, CallState
 from sayso.core.identity import Voter
 from sayso.core.masking import mask
 from sayso.core.state import State
-from sayso.core.text import shorten, visible_json
+from sayso.core.text import shorten
 from sayso.core.values import Json
 
 Tone = Literal["waiting", "good", "bad", "plain"]
 
 _LONGEST_QUESTION = 2000
 _ASKED_ANEW = "Those who can decide it are asked in a newer message."
-_HOUR = timedelta(hours=1)
 _OPEN = ("pending", "question", "unknown")
 
 _STATUS_TEXTS: dict[str, tuple[str, Tone]] = {
@@ -46,19 +45,6 @@ _AFTER_AN_INTERRUPTION: dict[str, tuple[str, Tone]] = {
     "answered": ("It happened", "good"),
     "rejected": ("It did not happen", "plain"),
 }
-
-
-class StandingOffer(NamedTuple):
-    """A yes that also covers later calls."""
-
-    labels: dict[str, str]
-    """Of the buttons, by their values, which `choice_of` reads."""
-
-    explanation: str
-    """What such a yes covers."""
-
-    invitation: str
-    """For a message that has a link and no buttons."""
 
 
 class Placeholder(NamedTuple):
@@ -155,7 +141,7 @@ def summarize(
         deadline=request.expires_at if is_open else None,
         is_reminder=is_open and bool(request.reminded),
         choices=choices,
-        offer=_offer(call, voter) if "approve" in choices else None,
+        offer=standing_offer(call, voter) if "approve" in choices else None,
         verdicts=verdicts(call, call.requests[: call.requests.index(request) + 1], run.secrets),
     )
 
@@ -189,14 +175,6 @@ def too_late(summary: Summary) -> str:
     return " ".join(
         filter(None, ["It came too late.", _deciders(summary), f"{summary.status_text}."])
     )
-
-
-def choice_of(button: str) -> dict[str, object]:
-    """The part of a decision that a button's value stands for: `reject`, or `approve for 3600`."""
-    choice, _, seconds = button.partition(" for ")
-    if seconds.isdecimal():
-        return {"decision": choice, "standing_for": float(seconds)}
-    return {"decision": button}
 
 
 def is_decided(call: CallState) -> bool:
@@ -247,29 +225,6 @@ def _notes(run: State, call: CallState, status: str) -> list[str]:
     if asked_for_more and approvals.is_met and not approvals.grants_given(call.id):
         return ["Later calls are still asked about, since too few said yes to those."]
     return []
-
-
-def _offer(call: CallState, voter: Voter | None) -> StandingOffer | None:
-    longest = decisions.longest_standing(call, voter)
-    if longest is None:
-        return None
-    approvals, lengths = call.approvals, (min(_HOUR, longest), longest)
-    rules = [rule for rule in approvals.rules if voter is None or approvals.seat(rule, voter)]
-    covered = [
-        f"up to {offer.times} later calls"
-        + (f" for {visible_json(offer.scope)}" if offer.scope else "")
-        + (f", if {rule.quorum} approvers give it" if rule.quorum > 1 else "")
-        for rule in rules
-        if (offer := rule.offer)
-    ]
-    return StandingOffer(
-        labels={
-            f"approve for {int(t.total_seconds())}": f"Yes, and for the next {period(t)}"
-            for t in lengths
-        },
-        explanation=f"A yes for longer also approves, from the same requester, {listed(covered)}.",
-        invitation=f"On the review page you can also say yes for the next {period(longest)}.",
-    )
 
 
 def _deciders(summary: Summary) -> str:

@@ -10,8 +10,9 @@ import click
 
 from sayso.cli import output
 from sayso.cli.dates import period_of, zone_named
+from sayso.cli.opening import with_target
 from sayso.cli.options import json_option, tz_option
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.core.text import shorten, visible
 from sayso.schema import AuditEntry
 

@@ -11,6 +11,7 @@ from click.core import ParameterSource
 
 from sayso.cli import call_view, output, prompts, run_view
 from sayso.cli.dates import duration
+from sayso.cli.opening import local_target, with_target
 from sayso.cli.options import (
     JsonObject,
     context_option,
@@ -18,7 +19,7 @@ from sayso.cli.options import (
     show_requests_option,
     state_option,
 )
-from sayso.cli.target import Target, local_target, with_target
+from sayso.cli.target import Target
 from sayso.core.calls.policy import Choice
 from sayso.errors import BadRequest, Conflict, Forbidden, TooLarge
 from sayso.schema import CallView, RunView

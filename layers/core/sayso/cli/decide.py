@@ -9,9 +9,10 @@ import click
 
 from sayso.cli import call_view, output, prompts
 from sayso.cli.dates import duration
+from sayso.cli.opening import with_target
 from sayso.cli.options import JsonObject, run_argument
 from sayso.cli.runs import reports_run
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.core.calls.policy import Choice
 from sayso.core.validation import refuse_unseen_rounding
 from sayso.core.values import Json

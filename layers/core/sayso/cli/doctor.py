@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import click
 
 from sayso.cli import output
+from sayso.cli.opening import with_target
 from sayso.cli.options import json_option
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.runtime.doctor import CHECKS, Finding, examine
 
 _STYLES = {"ok": "green", "note": "yellow", "fault": "bold red"}

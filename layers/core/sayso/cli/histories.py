@@ -6,9 +6,10 @@ from typing import Any, BinaryIO
 import click
 
 from sayso.cli import output, run_view
+from sayso.cli.opening import with_target
 from sayso.cli.options import context_option, requester_option, run_argument
 from sayso.cli.runs import reports_run
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.client import Client
 from sayso.core.values import Message
 from sayso.errors import BadRequest, Conflict

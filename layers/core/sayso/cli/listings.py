@@ -8,8 +8,9 @@ import click
 
 from sayso.cli import output, run_view
 from sayso.cli.dates import period_of
+from sayso.cli.opening import with_target
 from sayso.cli.options import json_option, run_argument
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.cli.timeline import print_timeline
 from sayso.core.values import Status
 

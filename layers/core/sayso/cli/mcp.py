@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from sayso.cli.target import Target, with_target
+from sayso.cli.opening import with_target
+from sayso.cli.target import Target
 from sayso.client import Client
 from sayso.core.values import fingerprint
 

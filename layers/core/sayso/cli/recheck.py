@@ -3,8 +3,9 @@
 import click
 
 from sayso.cli import output, run_view
+from sayso.cli.opening import with_target
 from sayso.cli.options import json_option
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.errors import NotFound
 from sayso.schema import RunView
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from sayso.cli import output
+from sayso.cli.opening import with_target
 from sayso.cli.options import (
     context_option,
     files_option,
@@ -14,7 +15,7 @@ from sayso.cli.options import (
     requester_option,
     run_argument,
 )
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.schema import RunView
 
 

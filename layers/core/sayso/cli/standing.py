@@ -3,8 +3,9 @@
 import click
 
 from sayso.cli import output
+from sayso.cli.opening import with_target
 from sayso.cli.options import json_option
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.schema import StandingView
 
 _HEADINGS = ("Id", "Agent", "Tool", "Covers", "Requester", "Given by", "Calls left", "Ends")

@@ -6,14 +6,15 @@ import shlex
 import sqlite3
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sayso.backends.local.outbox import move_links
 from sayso.cli import output
+from sayso.cli.model_requests import print_exchange
 from sayso.cli.options import DEFAULT_PORT, DEFAULT_STATE
 from sayso.core.identity import API, APP
 from sayso.core.notices import due_work
@@ -192,7 +193,7 @@ class Workspace:
     def _connect_models(self) -> Models:
         from sayso.models.client import OpenAIModels
 
-        watcher = _print_exchange if self._show_requests else None
+        watcher = print_exchange if self._show_requests else None
         return OpenAIModels(self.stack.settings, self.stack.backend.secret, on_exchange=watcher)
 
 
@@ -229,21 +230,3 @@ def open_workspace(
             workspace.stack.follow_deploy()
         yield workspace
         workspace.stack.wait_until_idle()
-
-
-def _print_exchange(request: bytes, reply: bytes) -> None:
-    output.note(f"→ request\n{_readable(request)}\n← reply\n{_readable(reply)}", keep_lines=True)
-
-
-def _readable(body: bytes) -> str:
-    """Servers write other scripts as escapes, and a call's arguments as JSON inside JSON."""
-
-    def unescaped(part: dict[str, Any]) -> dict[str, Any]:
-        with suppress(KeyError, TypeError, ValueError):
-            part["arguments"] = json.dumps(json.loads(part["arguments"]), ensure_ascii=False)
-        return part
-
-    try:
-        return output.json_text(json.loads(body, object_hook=unescaped))
-    except (ValueError, RecursionError):
-        return body.decode(errors="replace")

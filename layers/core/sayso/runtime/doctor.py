@@ -160,7 +160,7 @@ def _issuer(deployment: Deployment) -> _Results:
 
 
 def _slack(deployment: Deployment) -> _Results:
-    from sayso.channels.slack import channel as slack
+    from sayso.channels.slack import setup as slack
 
     settings, secret = deployment.settings, deployment.backend.secret
     # Both are fetched here, so that a secret that cannot be read is the fault that is reported.
@@ -176,7 +176,7 @@ def _slack(deployment: Deployment) -> _Results:
 
 def _slack_app(deployment: Deployment) -> _Results:
     from sayso.channels.slack import api as slack_api
-    from sayso.channels.slack import channel as slack
+    from sayso.channels.slack import setup as slack
 
     settings = deployment.settings
     bot = slack_api.request(deployment, "auth.test", {})
@@ -193,7 +193,7 @@ def _slack_app(deployment: Deployment) -> _Results:
 
 def _mentions(deployment: Deployment) -> _Results:
     """Checked in the function that receives them, which has the agents and the settings."""
-    from sayso.channels.slack import channel as slack
+    from sayso.channels.slack import setup as slack
     from sayso.channels.slack.mentions import offered
 
     if not (names := offered(deployment.engine)):

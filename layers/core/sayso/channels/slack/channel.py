@@ -5,7 +5,6 @@ message, so that nobody else sees the call. A conversation that is held in the c
 about in its own thread.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from sayso.channels.audience import distinct, named_addresses
 from sayso.channels.links import review_url
 from sayso.channels.slack import blocks
 from sayso.channels.slack.identity import SLACK, WEBHOOK, WEBHOOK_READER, is_open_channel
+from sayso.channels.slack.setup import check_channel, check_webhook, has_secret, uses_webhook
 from sayso.channels.slack.thread import SlackThread, ending_message, waiting_message
 from sayso.channels.summary import summarize, withheld
 from sayso.core.calls.state import CallState
@@ -21,14 +21,9 @@ from sayso.core.conversation.outbox import Reply
 from sayso.core.events import Delivery
 from sayso.core.identity import Voter
 from sayso.core.state import State
-from sayso.deployment import Deployment, SecretName
-from sayso.deployment.settings import Settings
-from sayso.errors import Unavailable
-from sayso.steps.ports import DeliveryError
+from sayso.deployment import Deployment
 
 _UNSET_CHANNEL = "channel"
-_CHANNEL_ID = re.compile(r"[CGD][A-Z0-9_]+")
-_USER_ID = re.compile(r"[UW][A-Z0-9_]+", re.IGNORECASE)
 # Slack would otherwise fetch an address that the model wrote, before anyone has approved.
 _NO_UNFURLING = {"unfurl_links": False, "unfurl_media": False}
 
@@ -99,7 +94,7 @@ class SlackApp:
         if settings.slack_channel or settings.slack_approvers:
             return True
         # A token alone serves direct messages, and is a mistake only if nobody else would hear.
-        return not settings.approver_emails and _has(self.deployment, "SLACK_BOT_TOKEN")
+        return not settings.approver_emails and has_secret(self.deployment, "SLACK_BOT_TOKEN")
 
     def _message(self, run: State, call: CallState, digest: str, recipient: str) -> dict[str, Any]:
         settings, now = self.deployment.settings, self.deployment.backend.clock.now()
@@ -155,44 +150,3 @@ class SlackWebhook:
 
 def _audiences(call: CallState) -> set[str]:
     return {rule.audience for rule in call.approvals.rules}
-
-
-def check_requesters(settings: Settings) -> None:
-    users = settings.slack_requesters
-    if not (users and all(map(_USER_ID.fullmatch, users))):
-        raise DeliveryError(
-            "SAYSO_SLACK_REQUESTERS must be the member ids, such as U0123ABCD, "
-            "of those who may mention the app."
-        )
-
-
-def check_channel(settings: Settings) -> None:
-    if not settings.slack_channel:
-        raise DeliveryError("SAYSO_SLACK_CHANNEL is not set.")
-    if not _CHANNEL_ID.fullmatch(settings.slack_channel):
-        raise DeliveryError("SAYSO_SLACK_CHANNEL must be the channel's id, such as C0123ABCD.")
-    users = settings.slack_approvers
-    if not (is_open_channel(settings) or (users and all(map(_USER_ID.fullmatch, users)))):
-        raise DeliveryError(
-            "SAYSO_SLACK_APPROVERS must be member ids, such as U0123ABCD, or only `channel`."
-        )
-
-
-def check_webhook(settings: Settings) -> None:
-    if not is_open_channel(settings):
-        raise DeliveryError(
-            "Everyone in the channel could use a webhook's link. "
-            "Set SAYSO_SLACK_APPROVERS=channel to allow that, or use the Slack app."
-        )
-
-
-def uses_webhook(deployment: Deployment) -> bool:
-    has_app = bool(deployment.settings.slack_channel) and _has(deployment, "SLACK_BOT_TOKEN")
-    return not has_app and _has(deployment, "SLACK_WEBHOOK_URL")
-
-
-def _has(deployment: Deployment, secret: SecretName) -> bool:
-    try:
-        return bool(deployment.backend.secret(secret))
-    except Unavailable:
-        return True  # There is one to fetch. Sending will say why it cannot be, and try again.

@@ -10,10 +10,11 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import parse_qsl
 
+from sayso.channels.offers import choice_of
 from sayso.channels.slack import blocks
 from sayso.channels.slack.blocks import Ticket
 from sayso.channels.slack.identity import SLACK, is_our_workspace
-from sayso.channels.summary import choice_of, summarize, too_late, withheld
+from sayso.channels.summary import summarize, too_late, withheld
 from sayso.core.calls.decisions import admit, was_asked
 from sayso.core.calls.state import CallState
 from sayso.core.identity import Voter

@@ -16,11 +16,12 @@ from sayso.agent.agent import Agent
 from sayso.agent.catalog import load_agents
 from sayso.cli import call_view, output
 from sayso.cli.dates import span_of, zone_named
+from sayso.cli.opening import with_target
 from sayso.cli.options import json_option, tz_option
 from sayso.cli.policy.records import Records
 from sayso.cli.policy.replay import Finding, Replay, Verdict, memory_of
 from sayso.cli.policy.waiting import Change, change_to
-from sayso.cli.target import Target, with_target
+from sayso.cli.target import Target
 from sayso.cli.workspace import usual_agents_file
 from sayso.client import Client
 

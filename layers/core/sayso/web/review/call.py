@@ -3,11 +3,11 @@
 import hmac
 from dataclasses import dataclass, replace
 
+from sayso.channels.offers import choice_of
 from sayso.channels.phrases import name_of
 from sayso.channels.summary import (
     Placeholder,
     Summary,
-    choice_of,
     request_with,
     summarize,
     withheld,
