@@ -17,6 +17,7 @@ from sayso.storage import keys
 from sayso.storage.blobs import name_of
 from sayso.testing.stack import SteppedStack
 from tests.support.emulated_aws import move_to_s3
+from tests.support.files import png
 
 HEAD = "runs/r.json"
 
@@ -153,6 +154,15 @@ def test_an_object_of_the_history_comes_back_and_the_run_loses_nothing(tmp_path,
     restored = shop.restore()
     assert (restored.objects, restored.went_back, restored.status) == (1, False, "waiting")
     assert shop.store.get(key).body == b"a" * 5000
+
+
+def test_a_damaged_file_comes_back(tmp_path):
+    shop = Shop(tmp_path, call("pay", cents=50))
+    shop.app.send("r", files=[png()])
+    part = list(shop.app.messages("r"))[-1]["content"][0]
+    shop.damage(keys.file(shop.handlers.engine.runs.load("r").origin, part["id"]))
+    assert shop.restore().objects == 1
+    assert shop.app.file("r", part) == png()
 
 
 def test_a_run_that_is_whole_newer_or_deleted_is_left_alone(tmp_path):

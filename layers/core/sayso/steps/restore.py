@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from sayso.core import restoration
+from sayso.core.conversation.files import id_of
 from sayso.core.events import Commit
 from sayso.core.values import Frozen, Origin
 from sayso.errors import Conflict, NotFound, Unreadable, no_such_run
@@ -72,11 +73,15 @@ def _mend_objects(engine: Engine, versions: Versions, origin: Origin) -> int:
     """An object is named by its content, so its name tells which version is the true one."""
     mended = 0
     for key in sorted({*versions.replaced(keys.data(origin))} - {keys.draft(origin)}):
-        name, current = key.rpartition("/")[2], engine.store.get(key)
-        true = next((body for body in versions.versions(key) if name_of(body) == name), None)
+        current, past = engine.store.get(key), versions.versions(key)
+        true = next((body for body in past if key in _keys_for(origin, body)), None)
         if true is not None and not (current and current.body == true):
             mended += bool(engine.store.put(key, true, current and current.version))
     return mended
+
+
+def _keys_for(origin: Origin, body: bytes) -> tuple[str, str]:
+    return keys.data(origin) + name_of(body), keys.file(origin, id_of(body))
 
 
 def _go_back(engine: Engine, run: Run, later_writes: int, by: str) -> Run:
