@@ -19,7 +19,7 @@ from sayso.steps.ports import Channel
 
 
 def configured(deployment: Deployment) -> list[Channel]:
-    """Every channel. One that is not set up has no recipients, and one half set up fails aloud."""
+    """Every channel. One that is not set up has no recipients. A partial setup fails to send."""
     # A click in Slack imports this package too, and needs neither of these.
     from sayso.channels.email.channel import Email
     from sayso.channels.slack.channel import SlackApp, SlackWebhook

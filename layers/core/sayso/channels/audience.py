@@ -11,7 +11,7 @@ from sayso.deployment.settings import Settings
 
 _IAM = Provider(API, "through the API", lambda *_: True)  # IAM let the caller through.
 _APP_USER = Provider(APP, "in the app", lambda *_: False)
-_INBOX = Provider(INBOX, "in the inbox", lambda *_: False)  # Only a route: it has no subjects.
+_INBOX = Provider(INBOX, "in the inbox", lambda *_: False)  # It vouches for nobody itself.
 _PROVIDERS = {each.name: each for each in (_IAM, _APP_USER, _INBOX, EMAIL, SLACK, WEBHOOK)}
 
 

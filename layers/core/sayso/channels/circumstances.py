@@ -66,7 +66,7 @@ def totals(call: CallState) -> list[str]:
 
 
 def place_in_turn(run: State, call: CallState) -> list[str]:
-    """Its number, then the nearest calls that it follows and the first that came to nothing."""
+    """Its number in the turn, the calls just before it, and the first that did not take effect."""
     ids = [each.id for each in run.turn]
     if len(ids) == 1 or call.id not in ids:
         return []

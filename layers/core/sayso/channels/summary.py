@@ -149,7 +149,8 @@ def summarize(
 def withheld(run: State, call: CallState, now: datetime, voter: Voter) -> Placeholder | None:
     """What to show in place of the call, to someone who was asked and may no longer see it.
 
-    All of them learn how it ended. Only those from whom an edit took it see what ran.
+    Such a person always learns how it ended. They see the call that ran only if it was an edit
+    that gave it to other approvers.
     """
     if call.approvals.informs(voter):
         return None

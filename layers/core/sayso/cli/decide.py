@@ -159,7 +159,7 @@ def _only(waiting: list[CallView], run: RunView) -> CallView:
 
 
 def _check_is_the_first(target: Target, run_id: str, call: CallView) -> None:
-    """Nobody is there to look, and the command may be a repeat of one for an earlier call."""
+    """In a script, a repeat of the command for an earlier call must not decide this one."""
     asked = (e for e in target.client.audit(run_id) if e.event in ("asked", "unreadable"))
     # The trail does not say what an earlier sub-agent asked about, so its calls are always named.
     is_delegated = call.run_id != run_id
@@ -170,7 +170,7 @@ def _check_is_the_first(target: Target, run_id: str, call: CallView) -> None:
 
 
 def _confirmed(call: CallView, choice: Choice) -> str | None:
-    """Nothing in the command names the call, and it may be a later one than the person saw."""
+    """Show the call and ask, since the command names none and a newer one may now be waiting."""
     call_view.print_request(call)
     if not prompts.is_yes(prompts.read_answer(f"{choice.capitalize()} this call? [y/n] ")):
         output.note("Nothing was decided.")

@@ -18,7 +18,7 @@ from sayso.core.values import fingerprint
 if TYPE_CHECKING:
     from sayso.integrations.mcp_server import AgentServer
 
-# A proposer can never approve, so this must not be "local", as which `sayso approve` decides.
+# Not "local": `sayso approve` decides as "local", and a proposer can never approve.
 _PRINCIPAL = "mcp-client"
 _WIRE = "sayso.mcp.wire"
 

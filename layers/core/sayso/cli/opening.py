@@ -65,7 +65,7 @@ def local_target(state: Path, *, principal: str | None = None, **details: Any) -
     from sayso.cli.workspace import open_workspace
 
     with open_workspace(state, **details) as local:
-        # The commit loop has been patient already, and there is no network to blame.
+        # One try, since there is no network and the commit loop does its own retries.
         client = Client(local.stack.request, principal=principal, tries=1)
         yield Target(client, local=local, principal=principal)
 

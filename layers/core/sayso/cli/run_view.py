@@ -37,7 +37,7 @@ def delegated(run: RunView) -> list[str]:
 
 
 def is_at_rest(family: Sequence[RunView]) -> bool:
-    """Whether Sayso has nothing to do for a run and its sub-agents until the outside moves."""
+    """Whether a run and its sub-agents can go on only once a person or an app acts."""
     unfinished = {run.id for run in family if run.status == "working" or still_open(run)}
 
     def rests(call: CallView) -> bool:

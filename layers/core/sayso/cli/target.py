@@ -81,7 +81,7 @@ class Target:
         return family[0]
 
     def top_of(self, run: RunView) -> RunView:
-        """The run that a sub-agent's answer will in the end set going. Any other is its own top."""
+        """The outermost run that waits for this sub-agent's run, or else this run itself."""
         self.skip_past(run)
         if run.parent_run_id:
             with suppress(NotFound):

@@ -97,7 +97,7 @@ def owner(subject: str) -> str:
 
 
 def requester_names(subject: str) -> list[str]:
-    """These only ever bar a vote, so both halves of `Ann Lee <ann@example.com>` count."""
+    """The names that a requester cannot vote under: for `Ann Lee <ann@example.com>`, both."""
     mailbox = _MAILBOX.fullmatch(subject.strip())
     return [aliases(part)[0] for part in (subject, *(mailbox.groups() if mailbox else ())) if part]
 

@@ -41,7 +41,7 @@ def resume(run: State, by: str) -> None:
         raise Conflict("cancelled", "The run was cancelled. Send it a message to continue it.")
     if run.ended == "failed" and (error := run.error):
         run.record(e.RunResumed(by=by))
-        if error.code == turns.INVALID_OUTPUT:  # Or the model would be sent its own last word.
+        if error.code == turns.INVALID_OUTPUT:  # Or the history would end with its own reply.
             turns.correct(run, error.message)
 
 

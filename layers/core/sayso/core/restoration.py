@@ -13,9 +13,9 @@ RESTORED = Failure(
 
 
 def restore(run: State, by: str) -> None:
-    """Any open call may have run since, and a model that is asked again would repeat its calls.
+    """Cancel the run, so that none of its calls can be retried, even by a person.
 
-    So the run is cancelled, after which not even a person can have one of its calls retried.
+    Any open call may have run since this version, and the model would repeat it if asked again.
     """
     run.record(e.RunRestored(by=by))
     if not run.ended:

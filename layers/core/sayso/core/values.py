@@ -115,9 +115,10 @@ class Arguments(Frozen):
     masked: Json | None = None
     secrets: tuple[str, ...] = ()
     meanings: tuple[str, ...] = ()
-    """Fingerprints that other spellings share, such as 40.00 and 40. Empty if that of `value` does.
+    """Fingerprints by which a repeat is known, even if it spells 40 as 40.00.
 
-    The first leaves out the defaults, since one such as a request's id is new each time.
+    The first leaves out the defaults, since a default such as a request's id is new each time.
+    Empty if the fingerprint of `value` is enough.
     """
 
     @property

@@ -35,7 +35,7 @@ class AgentsFile:
 
     def has_changed(self) -> bool:
         """Whether any file differs from what the last load, or try at one, found there."""
-        # A tool may have imported a module since. Of that, only later changes count.
+        # A tool may have imported another module since the load. Watch it from now on.
         self._seen = _digests(set(self._files()) - self._seen.keys()) | self._seen
         is_new = self.error and not self._seen.keys() >= set(self._folder.glob("*.py"))
         return bool(is_new) or _digests(self._seen) != self._seen

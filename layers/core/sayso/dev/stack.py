@@ -96,7 +96,7 @@ class LocalStack:
             self.starts_work = before
 
     def wait_until_idle(self) -> None:
-        """Wait until no worker is at work. One that hangs outside a tool is given up on."""
+        """Wait until no worker is busy, or until the busy ones are past every timeout."""
         timing, began = self.engine.timing, self.engine.clock.now()
         longest = max(timing.model_timeout, timing.tool_timeout, timing.delivery_timeout) + GRACE
         while not self.workers.wait_until_idle(_SECONDS_BETWEEN_POLLS):

@@ -126,7 +126,7 @@ class _Fitter:
             problem = f"more than {limits.WAITING_MESSAGES} messages wait for its calls."
             raise refusal(entry.place, problem)
         reply = ModelReply(entry.text or None, calls, entry.model or None, Usage(**entry.usage))
-        # No format has a field for this, so only the words that Sayso exported can tell.
+        # No format has a field for a rejection, so it is recognised by the text that Sayso exports.
         rejected = [id for id, text in results.items() if text.startswith(REJECTED)]
         return OpenTurn(reply, results, [_waiting_content(message) for message in later], rejected)
 

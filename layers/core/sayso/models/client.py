@@ -147,7 +147,7 @@ def _read(answer: Answer, body: bytes, prompt: Prompt, request: bytes) -> ModelR
         problem = f"The reply is not a JSON object ({kind}). Check the base URL."
         raise fault("model_bad_reply", problem, retryable=True)
     usage = read_usage(fields(reply.get("usage")))
-    if prompt.agent.token_budget and not usage.total_tokens:  # Or the budget would never end.
+    if prompt.agent.token_budget and not usage.total_tokens:  # Or no budget would run out.
         usage = estimate_usage(request, body)
     api = _APIS[prompt.endpoint.api]
     try:

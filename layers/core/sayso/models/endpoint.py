@@ -81,7 +81,7 @@ class Endpoint:
 
     @property
     def provider(self) -> str:
-        """Whose private fields a reply holds. A gateway serves many vendors, so the name counts."""
+        """Who may be sent a reply's vendor fields back. One gateway can serve many vendors."""
         return f"{self.api} {self.server.address} {self.name}"
 
 

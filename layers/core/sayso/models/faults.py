@@ -96,7 +96,7 @@ def _classify(status: int, error: Fields, headers: Mapping[str, str], sign: str)
 
 
 def _name(status: int, error: Fields, said: str) -> str:
-    """The first code whose sign is there."""
+    """Sayso's code for the error. Where several match, the first below wins."""
     labels = _labels(error)
     is_throttle = _THROTTLE.search(said)
     # One request that is larger than a whole minute's allowance will not pass by waiting.

@@ -98,8 +98,8 @@ def _calls(drafts: Sequence[DraftCall], prompt: Prompt) -> Iterator[ReplyCall]:
 def _free_id(given: str, taken: set[str], prompt: Prompt) -> str:
     """Keep the server's id unless it is blank or taken. Kimi needs `name:N` to keep that form.
 
-    A message that was left out may hold any id that is not long and random. Numbering from the
-    conversation's length avoids them all.
+    If old messages were left out of the prompt, a short or numbered id may repeat one of theirs.
+    It is then replaced by a number past the conversation's length, which none of them can have.
     """
     numbered = _NUMBERED_ID.fullmatch(given)
     may_repeat = prompt.left_out and (numbered or len(given) < _SHORTEST_RANDOM_ID)

@@ -20,7 +20,7 @@ _Results = Iterator[tuple[Verdict, str]]
 
 _LONGEST_WAIT = 60
 _TIME_TO_LOAD = timedelta(seconds=60)
-# For the model's faults that do not come with one.
+# Advice for the faults whose own message gives none.
 _REMEDIES = {
     "model_auth": "Check OPENAI_API_KEY, or with no key, the role's right to the model.",
     "model_quota": "Add credit, or raise the spending limit.",
@@ -103,7 +103,7 @@ def _secrets(deployment: Deployment) -> _Results:
 
 
 def _people(deployment: Deployment) -> _Results:
-    """Those whom gates name. The function that sends their messages has no agents to ask."""
+    """Whether each named approver can be reached. `notify` cannot tell: it has no agents file."""
     for name, agent in deployment.engine.agents().items():
         for person in agent.people:
             verdict, message = _reach(deployment, person)
@@ -185,7 +185,7 @@ def _slack_app(deployment: Deployment) -> _Results:
         yield "note", "With no channel, only a gate's own approvers are asked here."
         return
     slack.check_channel(settings)
-    # Only the app itself sees this, and it takes the scope and the membership that asking does.
+    # Only the app sees this message, which needs the same scope and membership as a real one.
     probe = {"channel": settings.slack_channel, "user": bot.get("user_id"), "text": "A check."}
     slack_api.request(deployment, "chat.postEphemeral", probe)
     yield "ok", f"The app can post in {settings.slack_channel}."

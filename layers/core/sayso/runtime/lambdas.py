@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from sayso.deployment import Backend
     from sayso.deployment.settings import Settings
 
-# Objects made between two looks for garbage. A cold start keeps nearly all that it makes.
+# Allocations between two garbage collections. A cold start makes almost no garbage.
 _COLD_GC_THRESHOLD, _WARM_GC_THRESHOLD = 1_000_000, 50_000
 _LAZY_PACKAGES = ("aws_lambda_powertools", "openai")
 
@@ -90,7 +90,7 @@ def _make_imports_cheaper() -> None:
 
 
 def _end_cold_start() -> None:
-    """What the first invocation has loaded stays, so the collector need never look at it."""
+    """What the first invocation loaded is never freed, so exempt it from garbage collection."""
     if gc.get_threshold()[0] == _COLD_GC_THRESHOLD:
         gc.freeze()
         gc.set_threshold(_WARM_GC_THRESHOLD)

@@ -23,13 +23,13 @@ _ENTRIES_PER_PAGE = 500
 _BYTES_PER_PAGE = 2**20
 _RESULT_BYTES = 16 * 2**10
 _KEYS_PER_LISTING = 1000
-_MARKS_PER_LISTING = 200
+_HINTS_PER_LISTING = 200
 _LOADS_AT_ONCE = 32
 _MOST_DAYS = 370
-# Work is counted in commits folded, and a request to the store takes as long as many of them.
+# The unit of work is folding one commit. A request to the store costs `_REQUEST` units.
 _WORK_PER_PAGE = 10_000
 _REQUEST = 50
-# The store's clock is not the writer's, but S3 refuses a writer whose clock is further off.
+# How far a writer's clock can be from the store's. Beyond this, S3 refuses the request.
 _CLOCK_SKEW = timedelta(minutes=15)
 _CURSOR = re.compile(r"(?:([0-9]{1,9})\.([0-9]{1,9})|past)\.(.{1,1000})")
 
@@ -129,24 +129,25 @@ def _days_to_list(engine: Engine, period: Period) -> list[str] | None:
 
 
 def _active(engine: Engine, days: list[str], last: str) -> Iterator[_Listing]:
-    """The runs that were written to on those days, and those of which nobody can tell."""
+    """The runs that were written to on those days, and the unreadable ones, which may have been."""
     indexer = engine.runs.index
     unreadable = {hint.run_id for hint in indexer.listed(index.UNREADABLE)}
     while True:
-        listings = indexer.on_days(index.ACTIVE, days, last and f"{last}/~", _MARKS_PER_LISTING)
+        listings = indexer.on_days(index.ACTIVE, days, last and f"{last}/~", _HINTS_PER_LISTING)
         # A full listing says nothing of the ids after its last.
-        ends = (hints[-1].run_id for hints in listings if len(hints) == _MARKS_PER_LISTING)
-        end = min(ends, key=_as_in_a_mark, default=None)
+        ends = (hints[-1].run_id for hints in listings if len(hints) == _HINTS_PER_LISTING)
+        end = min(ends, key=_index_order, default=None)
         ids = unreadable.union(hint.run_id for hints in listings for hint in hints)
-        low, high = _as_in_a_mark(last), _as_in_a_mark(end or "~")
-        ids = {id for id in ids if low < _as_in_a_mark(id) <= high}
-        yield _Listing(sorted(ids, key=_as_in_a_mark), end)
+        low, high = _index_order(last), _index_order(end or "~")
+        ids = {id for id in ids if low < _index_order(id) <= high}
+        yield _Listing(sorted(ids, key=_index_order), end)
         if end is None:
             return
         last = end
 
 
-def _as_in_a_mark(run_id: str) -> str:
+def _index_order(run_id: str) -> str:
+    """Ids sort in the index with the slash that follows them."""
     return f"{run_id}/"
 
 

@@ -170,7 +170,7 @@ def _is_match(engine: Engine, wanted: RunFilter, run: Run) -> bool:
 
 
 def _folder(wanted: RunFilter) -> str:
-    """The one that is likely to be smallest."""
+    """The smallest folder of the index that holds every match, as far as can be guessed."""
     if wanted.status in _FOLDERS:
         return _FOLDERS[wanted.status]
     if wanted.requester:

@@ -24,7 +24,7 @@ class LocalBus:
         self.subscribers: list[Callable[[Notice], None]] = []
         self._run = database.run
         self._clock = clock
-        # What kept failing gets a new chance with each process, which may be a newer Sayso.
+        # Try failed wake-ups afresh, since this process may be a newer Sayso that can handle them.
         self._run("UPDATE wakeups SET visible_at = due, tries = 1 WHERE tries > 1")
 
     def publish(self, notices: Sequence[Notice]) -> None:
@@ -35,7 +35,8 @@ class LocalBus:
     def publish_at(self, notice: Notice, time: datetime) -> None:
         """A run's wake-ups for the same moment merge, but never into one that has fired.
 
-        That one is about to be removed, and a clock that is set back can make it the next again.
+        A fired one is about to be removed, and would take the new one with it. The two can have
+        the same time if the clock was set back.
         """
         due = math.ceil(time.timestamp() / _SECONDS_APART) * _SECONDS_APART
         while not self._add(WakeUp(notice.run_id, due)):

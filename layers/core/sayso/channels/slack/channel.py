@@ -93,7 +93,8 @@ class SlackApp:
             return False
         if settings.slack_channel or settings.slack_approvers:
             return True
-        # A token alone serves direct messages, and is a mistake only if nobody else would hear.
+        # A token with no channel is enough for direct messages. But if no mail goes out either,
+        # nobody would be asked, so try the channel and report that it is not set.
         return not settings.approver_emails and has_secret(self.deployment, "SLACK_BOT_TOKEN")
 
     def _message(self, run: State, call: CallState, digest: str, recipient: str) -> dict[str, Any]:
@@ -124,7 +125,7 @@ class SlackApp:
 
 @dataclass
 class SlackWebhook:
-    """Its link is the same for every reader, so it never asks about a gate's own approvals."""
+    """Every reader gets the same link, so a gate's named approvers are never asked here."""
 
     deployment: Deployment
     name: str = "slack_webhook"

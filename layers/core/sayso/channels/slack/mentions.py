@@ -90,7 +90,7 @@ def answer(request: Request) -> Reply:
         except Unavailable:
             raise
         except SaysoError as error:
-            # After a timeout, the first copy of the event has gone on to say the same.
+            # If Slack is retrying after a timeout, its first try has already sent this refusal.
             if request.headers.get("x-slack-retry-reason") != "http_timeout":
                 _refuse(request.deployment, mention, error)
     return Reply(200, envelope.challenge, "text/plain")
@@ -142,7 +142,7 @@ def _receive(deployment: Deployment, mention: _Mention) -> None:
             _start(engine, mention)
             return
         run = engine.runs.load(mention.thread.run_id)
-    if run.origin.request != mention.id:  # Or this is the opening mention again.
+    if run.origin.request != mention.id:  # If equal, Slack has repeated the first mention.
         _continue(engine, run, mention)
 
 

@@ -37,7 +37,7 @@ class NotFromSlack(SaysoError):
 
 
 class _OtherWorkspace(SaysoError):
-    """Not a `Forbidden`, to which the answer is what became of the call."""
+    """Not a `Forbidden`, because `_explain` answers those with what became of the call."""
 
     status = 403
 

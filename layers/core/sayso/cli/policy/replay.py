@@ -94,7 +94,7 @@ class Replay:
             self._release(self._to_release.popleft())
         talk = self._conversation(entry.run_id)
         if entry.event in ("run_started", "message"):
-            talk.state.record(e.RunStarted(by=entry.address or ""))  # It bars their vote.
+            talk.state.record(e.RunStarted(by=entry.address or ""))  # A requester cannot vote.
             talk.state.exchange, talk.messages = Exchange(), talk.messages + 1
             talk.may_have_imports &= not talk.trials
         elif entry.event == "proposed":
@@ -139,7 +139,7 @@ class Replay:
             finding.why, self._last_unmeasured[origin.agent, tool] = str(error), entry.at
             return
         trial = _Trial(finding, case, self._state_with(case, talk.state, entry.at))
-        if was:  # Any other is only remembered, so that a repeat of it is known as one.
+        if was:  # A call that never met the gates is only remembered, to recognise a repeat.
             talk.trials[id] = trial
             checks.route(trial.state, trial.call, "proposed", _NO_PREVIEW)
             self._conclude(talk, trial)
