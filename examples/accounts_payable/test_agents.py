@@ -60,7 +60,7 @@ def test_a_handover_moves_a_waiting_payment(tmp_path, monkeypatch):
 
 def test_a_new_account_takes_two_people_and_no_edit():
     run = ask("Change the account of Acme to GB00 3333 3333")
-    with pytest.raises((Conflict, Forbidden)):
+    with pytest.raises(Conflict):
         run.edit({"account": "GB00 6666 6666"}, by="cfo")
     assert run.approve(by="cfo").status == "pending"
     run.approve(by="controller")

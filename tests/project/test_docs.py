@@ -96,6 +96,19 @@ def test_a_wrong_command_line_is_noticed(line, mistake):
     assert mistake_in(line.split()) == mistake
 
 
+def options_under(command):
+    context = click.Context(command)
+    yield from (name for parameter in command.get_params(context) for name in parameter.opts)
+    for name in command.list_commands(context) if isinstance(command, click.Group) else []:
+        yield from options_under(command.get_command(context, name))
+
+
+@pytest.mark.parametrize("name", ["cli.md", "audit.md", "histories.md"])
+def test_an_option_that_is_named_by_itself_exists(name):
+    named = re.findall(r"`(--[a-z-]+)", prose_of(ROOT / "docs" / name))
+    assert set(named) - set(options_under(main)) == set()
+
+
 def test_the_page_on_the_command_line_has_every_command():
     shown = {words[0] for words in commands_of(ROOT / "docs/cli.md")}
     assert set(main.list_commands(click.Context(main))) - shown == set()
