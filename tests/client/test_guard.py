@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel, SecretStr
 
-from sayso import Agent, Call, External, Gate, SaysoError, ToolError
+from sayso import Agent, Call, External, Gate, Pending, SaysoError, ToolError
 from sayso.client import Client
 from sayso.client.guard import Answered, NotRun, StillOpen
 from sayso.dev.gateway import forward
@@ -254,3 +254,16 @@ def test_an_app_runs_a_sub_agents_calls_with_the_runs_context(world):
     w.decide(w.http("GET", "/calls").json["calls"][0])
     assert (other.run_approved(run.id).status, ran) == ("waiting", [])
     assert (guard.run_approved(run.id).answer, ran) == ("Shipped.", [{"tenant": 7}])
+
+
+def test_a_function_that_returns_pending_leaves_the_report_to_its_job(world):
+    tokens = []
+
+    def reindex(call: Call) -> Pending:
+        tokens.append(call.token)
+        return Pending(timeout=timedelta(minutes=1))
+
+    client = world(Agent("it", auto=[External(reindex)])).client("app")
+    client.guard("it", id="r1", timeout=0)(reindex)()
+    assert client.get("r1").calls[0].status == "running"
+    assert client.report(*tokens, "Reindexed.").result == "Reindexed."

@@ -172,6 +172,7 @@ class _Guarded:
             context=claim.context,
             requester=view.requester or "",
             approved_by=tuple(claim.approved_by),
+            token=claim.token,
         )
         try:
             return self.tool.bind(self.tool.validate(as_text(claim.arguments)), call)

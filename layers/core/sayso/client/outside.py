@@ -14,6 +14,7 @@ from sayso.core.conversation.transcript import as_text
 from sayso.errors import Conflict, SaysoError, ToolError
 from sayso.schema import CallView, ClaimView
 from sayso.tools.results import result_text
+from sayso.tools.tool import Pending
 
 if TYPE_CHECKING:
     from sayso.client.client import Client
@@ -148,6 +149,8 @@ class OutsideCall:
         self, claim: ClaimView, result: object = None, *, error: ToolError | None = None
     ) -> None:
         self.has_run_here = True
+        if isinstance(result, Pending):  # Whoever has the token reports, when the work is done.
+            return
         why = limits.cut(str(error).strip() or "It failed.", limits.RESULT_BYTES) if error else None
         try:
             text = None if error else result_text(result)
