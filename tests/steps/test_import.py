@@ -161,10 +161,12 @@ def test_a_repeat_with_the_same_id_is_the_same_run(world):
 
 def test_bad_input_stores_and_schedules_nothing(world):
     w = world(shop())
+    stored = w.backend.store.list("", "", 100)
     history = [*EVERYTHING, user(), asks(tool(REFUND, cents="many"))]
     answer = w.http("POST", "/runs", {"agent": "shop", "messages": history})
     assert (answer.status, answer.json["error"]["code"]) == (400, "invalid_history")
-    assert not (w.backend.store.list("", "", 1) or w.published or w.backend.bus.next_due())
+    assert w.backend.store.list("", "", 100) == stored
+    assert not (w.published or w.backend.bus.next_due())
 
 
 def test_a_direct_invocation_takes_a_history(world):
