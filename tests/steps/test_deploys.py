@@ -1,5 +1,6 @@
 """A waiting call follows the deployed gates, and today's answer of an approvers function."""
 
+from contextlib import suppress
 from datetime import timedelta
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from sayso import REQUESTER, Agent, Gate, Standing
 from sayso.core.calls.requests import refresh
 from sayso.core.identity import Identity
+from sayso.errors import SetupError
 from sayso.script import call
 from tests.support.desk import (
     ANN,
@@ -275,3 +277,23 @@ class TestTheDeploymentsOwnApprovers:
         self.replace_ann_with_bob(w)
         assert w.start(requester="kim")["status"] == "waiting"
         assert w.pages("/standing", "standing") == []
+
+
+def test_a_deploy_whose_agents_file_does_not_load_ends_no_call(desk):
+    def broken():
+        raise SetupError("bad_agents_file", "agents.py, line 1: ModuleNotFoundError")
+
+    w = desk()
+    engine = w.handlers.engine
+    mended, engine.agents = engine.agents, broken
+    w.deploy(w.agent())
+    with suppress(SetupError):
+        w.settle()
+    assert w.call["status"] == "pending"
+    assert w.decide(w.call, settle=False).status == 200
+    with suppress(SetupError):
+        w.settle()
+    assert (w.call["status"], w.paid) == ("approved", [])
+    engine.agents = mended
+    w.skip(timedelta(minutes=5))
+    assert (w.call["status"], len(w.paid)) == ("succeeded", 1)

@@ -16,7 +16,15 @@ from sayso.core.identity import Person
 from sayso.core.notices import due_work
 from sayso.core.state import State
 from sayso.core.values import Arguments, Failure
-from sayso.errors import BadRequest, NotFound, SaysoError, TooLarge, Unavailable, Unreadable
+from sayso.errors import (
+    BadRequest,
+    NotFound,
+    SaysoError,
+    SetupError,
+    TooLarge,
+    Unavailable,
+    Unreadable,
+)
 from sayso.steps.engine import Engine
 from sayso.steps.propose import job_for, policy_for
 from sayso.storage import keys
@@ -51,7 +59,10 @@ def check_in_request(engine: Engine, run: Run, call: CallState, claim: str | Non
 
 def check_gates(engine: Engine, run: Run, call: CallState) -> Run:
     """For a function that cannot reach the worker. It leaves alone a call that would need to."""
-    return _Check(engine, run, call, patience=None, starts=False).commit().run
+    try:
+        return _Check(engine, run, call, patience=None, starts=False).commit().run
+    except SetupError:  # People can still decide, since the call is checked again before it starts.
+        return run
 
 
 def policy_of_edit(engine: Engine, run: Run, call: CallState, arguments: Arguments) -> Policy:
@@ -80,7 +91,8 @@ class _Check:
         try:
             tool = engine.agent(origin.agent).tool(self.call.tool)
             arguments = tool.validate(as_text(self.call.arguments.value))
-        except (BadRequest, NotFound, SaysoError, TooLarge) as error:
+        except (BadRequest, NotFound, TooLarge) as error:
+            # Not `SetupError`: if the agents file does not load, the call waits until it does.
             why = Failure(code="tool_changed", message=_describe_change(error, self.call))
             return self._commit(partial(checks.lose_tool, why=why, deploy=engine.deploy()))
         found = self.find(arguments)
