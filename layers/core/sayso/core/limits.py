@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from sayso.core.values import CUT_MARK
 from sayso.errors import TooLarge
 
 REQUEST_BYTES = 5 * 2**20  # Lambda takes 6 MB, and the gateway's envelope needs the rest.
@@ -30,9 +31,6 @@ SUB_AGENT_DEPTH = 4
 
 LONGEST_WAIT = timedelta(days=366)
 LONGEST_ATTEMPT = timedelta(minutes=14)  # Lambda stops at 15, and recording takes time.
-
-CUT_MARK = "\n[cut: "
-"""Begins the note that ends a shortened text."""
 
 
 def check_size(what: str, text: str | bytes, limit: int) -> None:

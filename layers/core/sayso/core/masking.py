@@ -7,8 +7,7 @@ from typing import Any, TypeVar, cast
 from sayso.core.calls.state import CallState
 from sayso.core.conversation.files import PART, with_parts
 from sayso.core.conversation.transcript import as_text
-from sayso.core.limits import CUT_MARK
-from sayso.core.values import MASK, META, Attachment, Json, Message
+from sayso.core.values import CUT_MARK, MASK, META, Attachment, Json, Message
 
 _T = TypeVar("_T")
 

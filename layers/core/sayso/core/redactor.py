@@ -7,8 +7,7 @@ from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import AhoCorasick, Implementation, MatchKind
 
-from sayso.core.limits import CUT_MARK
-from sayso.core.values import MASK
+from sayso.core.values import CUT_MARK, MASK
 
 Span = tuple[int, int]
 

@@ -32,6 +32,8 @@ Runner = Literal["worker", "outside", "agent", "person"]
 
 META = "sayso"
 MASK = "**********"
+CUT_MARK = "\n[cut: "
+"""Begins the note that ends a shortened text."""
 
 _T = TypeVar("_T")
 

@@ -10,7 +10,7 @@ from sayso.core.calls.policy import Total
 from sayso.core.calls.state import CallState
 from sayso.core.identity import API, APP, Voter, owner
 from sayso.core.masking import mask, shown_arguments
-from sayso.core.values import Failure
+from sayso.core.values import CUT_MARK, Failure
 from sayso.schema import (
     Approvals,
     CallView,
@@ -43,7 +43,7 @@ def call_outline(engine: Engine, run: Run, call: CallState, caller: str | None) 
     result, cut = call.result.text if call.result else None, []
     if call.result and call.result.blob:
         result, cut = (
-            f"{result}{limits.CUT_MARK}the run's messages hold the whole result]",
+            f"{result}{CUT_MARK}the run's messages hold the whole result]",
             ["result"],
         )
     view = _view(engine, run, call, caller, result).model_copy(update={"cut": cut})
