@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from click.testing import CliRunner
 
-from sayso import REQUESTER, Agent, Gate, Pending
+from sayso import REQUESTER, Agent, Gate, Pending, Standing
 from sayso.cli import main
 from sayso.script import call
 from sayso.storage.blobs import keys_under
@@ -132,6 +132,21 @@ def test_sub_agents_go_with_their_parent(w):
     assert w.client("dpo").erase(KIM).erased == [waiting["run_id"], "r"]
     w.skip(HOUR)
     assert (traces(w), w.pages("/calls", "calls"), ran) == ([], [], [])
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_their_standing_approvals_end_and_no_longer_name_them(world, is_deleted):
+    w = world(Agent("a", gated=[Gate(ship, standing=Standing(DAY, by=lambda to: to))]), obey)
+    start(w, "r")
+    w.decide(w.call, by=ANN, standing_for=3600)
+    w.start("ship elsewhere", id="other", requester="lee")
+    w.decide(w.call, by=ANN, standing_for=3600)
+    if is_deleted:
+        w.http("DELETE", "/runs/r")
+    w.client("dpo").erase(KIM)
+    assert [key for key in traces(w) if "other" not in key] == []
+    assert [each["requester"] for each in w.pages("/standing", "standing")] == ["lee"]
+    assert start(w, "again")["status"] == "waiting"
 
 
 def test_a_run_with_a_running_or_unknown_call_is_skipped_unchanged_and_named(w, tmp_path):

@@ -20,6 +20,7 @@ from sayso.errors import Conflict, NotFound, Unreadable
 from sayso.schema import Erase, ErasurePage, SkippedRun
 from sayso.steps import manage
 from sayso.steps.engine import Engine
+from sayso.steps.standing import erase_standing
 from sayso.storage import index, keys
 from sayso.storage.blobs import keys_under
 from sayso.storage.head import Head
@@ -60,10 +61,13 @@ def erase_requester(engine: Engine, request: Erase, by: str, kept: KeptTrail) ->
 
     each = engine.in_parallel(attempt, dict.fromkeys(hint.run_id for hint in hints))
     outcomes = [outcome for some in each for outcome in some]
+    is_last = len(hints) < _RUNS_PER_PAGE
+    if is_last:  # Only now, since a run that was still open could have given one.
+        erase_standing(engine, request.requester, by)
     return ErasurePage(
         erased=list(dict.fromkeys(id for id in outcomes if isinstance(id, str))),
         skipped=[run for run in outcomes if isinstance(run, SkippedRun)],
-        next=hints[-1].position if len(hints) == _RUNS_PER_PAGE else None,
+        next=None if is_last else hints[-1].position,
     )
 
 

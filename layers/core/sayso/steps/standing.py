@@ -1,7 +1,8 @@
-"""Listing and revoking standing approvals."""
+"""Listing, revoking and erasing standing approvals."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from sayso.core.calls.ledger import Book, Standing
 from sayso.core.calls.policy import STANDING, Grant
@@ -9,6 +10,7 @@ from sayso.errors import BadRequest, NotFound, SetupError, Unreadable, bad_curso
 from sayso.schema import StandingPage, StandingView
 from sayso.steps.engine import Engine
 from sayso.storage import keys
+from sayso.storage.blobs import keys_under
 
 _BOOKS_PER_PAGE = 50
 _KEY = "[0-9a-f]{32}"
@@ -50,6 +52,17 @@ def revoke(engine: Engine, id: str, by: str, among: Among = lambda _: True) -> N
         return book.with_standing(standing.model_copy(update={"revoked_by": revoker}))
 
     engine.runs.ledger.update(STANDING + match[1], revoked)
+
+
+def erase_standing(engine: Engine, requester: str, by: str) -> None:
+    """Every book is read, since the run that gave an approval may have been deleted since."""
+
+    def erase(key: str) -> None:
+        with suppress(Unreadable):
+            name = key.removeprefix(keys.LEDGER)
+            engine.runs.ledger.update(name, lambda book: book.without_requester(requester, by))
+
+    engine.in_parallel(erase, list(keys_under(engine.store, keys.LEDGER + STANDING)))
 
 
 def _read(engine: Engine, name: str) -> Book:

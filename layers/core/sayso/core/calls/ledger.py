@@ -77,6 +77,17 @@ class Book(Frozen):
     def with_standing(self, standing: Standing) -> Self:
         return self.model_copy(update={"standing": self.standing | {standing.grant.id: standing}})
 
+    def without_requester(self, requester: str, by: str) -> Self:
+        """Revokes the standing approvals for a requester, and blanks whom and what they name."""
+
+        def blank(standing: Standing) -> Standing:
+            offer = standing.grant.offer.model_copy(update={"scope": None})
+            grant = standing.grant.model_copy(update={"offer": offer, "givers": (), "names": ()})
+            return standing.model_copy(update={"grant": grant, "requester": "", "revoked_by": by})
+
+        theirs = {id: blank(s) for id, s in self.standing.items() if s.requester == requester}
+        return self.model_copy(update={"standing": self.standing | theirs})
+
     def next_revision(self, now: datetime) -> Self:
         """Leaves out whatever has run out."""
         entries = {name: entry for name, entry in self.entries.items() if now < entry.until}
