@@ -117,7 +117,6 @@ def test_a_browser_that_only_looks_decides_nothing(page, server):
 
 
 def test_a_refund_is_approved_on_one_screen_by_keyboard(page):
-    page.set_viewport_size(page.viewport_size | {"height": 844})
     start(page, "support", "Refund $120 of order A-1001")
     page.get_by_role("link", name="Review", exact=True).click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("Refund $120.00 of $480.00")
