@@ -10,7 +10,7 @@ from sayso import script
 from sayso.dev.gateway import forward
 from sayso.errors import Unavailable
 from tests.support.approvers import FINANCE, Shop
-from tests.support.desk import decide_through
+from tests.support.desk import approver, decide_through
 from tests.support.inbox import STAFF, SignedIn, office, path_of
 
 LARGER = {"order_id": "A-1", "cents": 500}
@@ -103,6 +103,19 @@ def test_someone_whom_a_deploy_removes_loses_waiting_and_ended_calls(w, ran):
     for call in (ended, waiting):
         assert ["wire" in each.get(path_of(call)).text for each in (bob, cat)] == [False, True]
     assert bob.decide(waiting).status == 403
+
+
+def test_someone_whom_a_function_found_keeps_only_their_decision_of_an_ended_call(world):
+    shop = Shop({"approvers": lambda: [approver("bob")]})
+    w = world(shop.agent, script.call("refund", **LARGER), "Done.", environ=STAFF)
+    call = ask(w, "Go.")
+    w.skip(timedelta(hours=2))
+    bob = SignedIn(w, "bob")
+    assert "Approved and done" in bob.decide(w.call, comment="A-1 is fine.").text
+    w.skip(timedelta(hours=1))
+    decided = bob.get("/inbox/decided").text
+    assert ("You approved" in decided, "A-1" in decided) == (True, False)
+    assert [each.get(path_of(call)).status for each in (bob, SignedIn(w, "ops"))] == [404, 200]
 
 
 def test_someone_who_is_no_longer_listed_loses_their_calls(w, ann):

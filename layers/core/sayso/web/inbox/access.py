@@ -1,5 +1,7 @@
 """Which calls a person may see: those that they are or were asked about, while they have a seat."""
 
+from datetime import timedelta
+
 from sayso.core.calls import decisions
 from sayso.core.calls.state import CallState
 from sayso.core.identity import Voter, identify
@@ -7,6 +9,8 @@ from sayso.errors import NotFound
 from sayso.storage.heads import Run
 from sayso.web.inbox.visit import Visit
 from sayso.web.review.call import Review
+
+_LOOKUP_LASTS = timedelta(hours=1)  # After a call has ended: time enough to see how it went.
 
 
 def no_such_call() -> NotFound:
@@ -48,16 +52,25 @@ def may_see(visit: Visit, run: Run, call: CallState) -> bool:
     return review is not None and review.refusal is None
 
 
+def has_lookup_lapsed(visit: Visit, call: CallState) -> bool:
+    """A function that finds approvers runs only in the worker, so the inbox cannot ask it again."""
+    is_old = call.has_ended and call.moved_at + _LOOKUP_LASTS <= visit.engine.clock.now()
+    return call.policy.has_lookup and is_old
+
+
 def _has_seat(visit: Visit, run: Run, call: CallState, voter: Voter) -> bool:
-    """A call that has ended keeps its old gates, so after a deploy today's are asked too."""
+    """A call that has ended keeps the approvers that it had, so today's gates are asked too."""
     if not (call.approvals.informs(voter) or decisions.was_asked(call, voter)):
         return False
     engine, asked = visit.engine, [call.approvals, *map(call.approvals_at, call.requests)]
-    if (call.policy.deploy or "") == engine.deploy():
+    has_lapsed = has_lookup_lapsed(visit, call)
+    if (call.policy.deploy or "") == engine.deploy() and not has_lapsed:
         return True
     if voter.is_listed and any(approvals.asks_deployment for approvals in asked):
         return True
     agent = engine.agents().get(run.origin.agent)
     gates = agent.gates_of(call.tool) if agent else ()
-    # A function that finds approvers runs only in the worker, so its last answer stands.
-    return any(callable(gate.approvers) or identify(voter, gate.people) for gate in gates)
+    is_found = call.policy.has_lookup and not has_lapsed
+    return any(
+        identify(voter, gate.people) or (is_found and callable(gate.approvers)) for gate in gates
+    )

@@ -17,9 +17,10 @@ def decided_page(visit: Visit) -> Reply:
     page = search.decided_calls(visit.engine, visit.viewer.voters, visit.asked("cursor"))
     now = visit.engine.clock.now()
     decided = [
-        (Row.of(found.run, found.call, now), _verdict(found))
+        (Row.of(found.run, found.call, now), _verdict(found), may_see)
         for found in page.items
-        if access.may_see(visit, found.run, found.call)
+        if (may_see := access.may_see(visit, found.run, found.call))
+        or access.has_lookup_lapsed(visit, found.call)
     ]
     return visit.page("decided", decided=decided, next=page.next, is_complete=page.is_complete)
 
