@@ -136,6 +136,24 @@ def test_a_failing_model_shows_its_cause_and_next_try_and_can_be_resumed(tmp_pat
     assert "Hello." in ops.post("/inbox/runs/one/resume").text
 
 
+def test_a_model_that_hangs_shows_how_long_it_has_had_and_when_sayso_gives_up(tmp_path):
+    script, seen = scripted_transport(ScriptedModel(["Hello."])), []
+
+    def model(request):
+        stack.backend.clock.sleep(timedelta(seconds=50))
+        seen.extend([app.get("one").model_request, ops.get("/inbox/runs/one").text])
+        return script.handle_request(request)
+
+    stack = SteppedStack([Agent("chat")], tmp_path, httpx2.MockTransport(model), STAFF)
+    app, ops = stack.client("app"), SignedIn(stack, "ops")
+    started = app.start("chat", "Hi.", id="one").started_at
+    stack.settle()
+    request, page = seen
+    assert (request.sent_at, request.gives_up_at) == (started, started + timedelta(seconds=120))
+    assert f"asked over 45 seconds ago. It has until {request.gives_up_at:%H:%M:%S}" in page
+    assert app.get("one").model_request is None
+
+
 def test_the_overview_counts_what_waits_and_what_people_said(w, ops):
     for asked in w.start(", ".join(f"refund A-{n}" for n in range(20)))["calls"]:
         w.decide(asked)

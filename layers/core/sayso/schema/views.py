@@ -157,6 +157,13 @@ class RetryView(View):
     """Null while a try is under way."""
 
 
+class ModelRequestView(View):
+    """A request that the model has not yet answered in full."""
+
+    sent_at: datetime
+    gives_up_at: datetime
+
+
 class RunSummary(View):
     id: str
     agent: str
@@ -168,6 +175,7 @@ class RunSummary(View):
     started_at: datetime | None = None
     parent_run_id: str | None = None
     retrying: RetryView | None = None
+    model_request: ModelRequestView | None = None
 
 
 class ListedRun(RunSummary):

@@ -11,6 +11,7 @@ from sayso.errors import Unreadable, bad_cursor
 from sayso.schema import (
     CallView,
     MessagePage,
+    ModelRequestView,
     RetryView,
     RunSummary,
     RunView,
@@ -117,6 +118,7 @@ def summary(engine: Engine, run: Run) -> RunSummary:
         started_at=run.origin.started_at,
         parent_run_id=run.origin.parent.run_id if run.origin.parent else None,
         retrying=_retrying(run.state),
+        model_request=_model_request(engine, run.state),
     )
 
 
@@ -133,6 +135,13 @@ def _retrying(state: State) -> RetryView | None:
     if state.ended or not (error := failure_view(state.error, state.secrets)):
         return None
     return RetryView(error=error, failed_tries=len(state.misses), next_try_at=state.retry_at)
+
+
+def _model_request(engine: Engine, state: State) -> ModelRequestView | None:
+    if state.ended or not state.lease:
+        return None
+    until = state.lease.work_deadline
+    return ModelRequestView(sent_at=until - engine.timing.model_timeout, gives_up_at=until)
 
 
 def _public(engine: Engine, run: Run, message: Message, *, details: bool) -> Message:

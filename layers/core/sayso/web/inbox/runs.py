@@ -42,8 +42,7 @@ def run_page(visit: Visit, run_id: str, error: str | None = None) -> Reply:
     engine, run, until = visit.engine, visit.load(run_id), visit.asked("until")
     if until and not _NUMBER.fullmatch(until):
         raise BadRequest("invalid_request", "until: give the number of a message.")
-    state = run.state
-    if state.erased:
+    if run.state.erased:
         text = "Who decided what, and when, is still in the audit trail."
         return visit.page("notice", title="This run was erased", text=text)
     return visit.page(
@@ -55,7 +54,6 @@ def run_page(visit: Visit, run_id: str, error: str | None = None) -> Reply:
         proposer=run.origin.proposer,
         part=transcript.part_of(engine, run, int(until) if until else None),
         draft=draft_of(engine, run),
-        model_deadline=state.lease.work_deadline if state.lease else None,
         error=error,
     )
 
