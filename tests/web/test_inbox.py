@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from sayso import script
+from sayso import Agent, script
 from sayso.dev.gateway import forward
 from sayso.errors import Unavailable
 from tests.support.approvers import FINANCE, Shop
@@ -165,6 +165,18 @@ def test_bulk_shows_each_call_whole_and_reports_each_outcome(w, ran):
     assert "It came too late. cat rejected" in report.text
     assert ran == [f"wire {long}"]
     assert {what for _, what in listed(bob.get("/inbox"))} == {"other", "unticked"}
+
+
+def test_what_the_user_has_since_written_stands_beside_a_sub_agent_s_call(world):
+    shop = Shop()
+    lines = script.call(shop.agent.name, message="Refund."), script.call("refund", **LARGER)
+    w = world(Agent("front", auto=[shop.agent]), *lines, environ=STAFF)
+    w.start("Go.")
+    w.post("messages", {"message": "No, the <other> order."})
+    (call,), ann = w.pages("/calls", "calls"), SignedIn(w, "ann")
+    in_bulk = ann.post("/inbox/bulk", ann.get("/inbox").fields, all="yes")
+    for page in (ann.get(path_of(call)), in_bulk):
+        assert "has since writtenNo, the <other> order." in page.text
 
 
 def test_the_list_s_own_form_cannot_decide(w, ann, ran):

@@ -1,6 +1,6 @@
 """What surrounds a waiting call: why it is asked about, its totals, its turn, and others' words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sayso.channels.phrases import amount, listed, period
@@ -80,12 +80,24 @@ def place_in_turn(run: State, call: CallState) -> list[str]:
 
 def quotes(run: State, call: CallState, *, is_waiting: bool) -> list[Quote]:
     said = [Quote("The agent says", call.proposal.reason)] if call.proposal.reason else []
-    messages = run.inbox if is_waiting else []
-    for number, message in list(enumerate(messages, 1))[-_MOST_MESSAGES:]:
-        which = f" ({number} of {len(messages)})" if len(messages) > 1 else ""
+    later = _unread(run) if is_waiting else ()
+    return [_masked(quote, run.secrets) for quote in [*said, *later]]
+
+
+def quotes_from_above(parent: State, child: State) -> list[Quote]:
+    """The user writes to the run that they started, even while a sub-agent's call waits."""
+    return [_masked(quote, (*parent.secrets, *child.secrets)) for quote in _unread(parent)]
+
+
+def _unread(run: State) -> Iterator[Quote]:
+    for number, message in list(enumerate(run.inbox, 1))[-_MOST_MESSAGES:]:
+        which = f" ({number} of {len(run.inbox)})" if len(run.inbox) > 1 else ""
         text = content_text(content_with(message.text, message.files))
-        said.append(Quote(f"The user has since written{which}", text))
-    return [Quote(by, shorten(mask(text, run.secrets), _LONGEST_MESSAGE)) for by, text in said]
+        yield Quote(f"The user has since written{which}", text)
+
+
+def _masked(quote: Quote, secrets: Sequence[str]) -> Quote:
+    return Quote(quote.source, shorten(mask(quote.text, secrets), _LONGEST_MESSAGE))
 
 
 def _escalations(call: CallState) -> Iterator[str]:

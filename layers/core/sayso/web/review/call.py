@@ -1,8 +1,10 @@
 """One call before one person: what they are shown, and what their form decides."""
 
 import hmac
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from sayso.channels.circumstances import Quote, quotes_from_above
 from sayso.channels.offers import choice_of
 from sayso.channels.phrases import name_of
 from sayso.channels.summary import (
@@ -30,6 +32,7 @@ from sayso.errors import (
 from sayso.http.app import validated
 from sayso.schema import Decide
 from sayso.steps.decide import decide
+from sayso.steps.manage import waiting_parent
 from sayso.storage.heads import Run
 from sayso.tools.tool import Tool
 from sayso.views.calls import call_view
@@ -89,6 +92,8 @@ class Review:
         engine, call = self.deployment.engine, self.call
         now = engine.clock.now()
         summary = summarize(self.run.state, call, now, self.digest, self.voter)
+        if summary.is_open:
+            summary = replace(summary, quotes=[*summary.quotes, *self._written_above()])
         if not (summary.status == "pending" and view in {"edit", "respond"} & {*summary.choices}):
             view = summary.status if summary.is_open else None
         return Card(
@@ -127,6 +132,12 @@ class Review:
                 raise refusal from None
             return replace(current.card(view, form), error=error)
         return None
+
+    def _written_above(self) -> Iterator[Quote]:
+        run = self.run
+        while parent := waiting_parent(self.deployment.engine, run.origin):
+            run = parent.run
+            yield from quotes_from_above(run.state, self.run.state)
 
     def _confirming(self, form: Form) -> Card:
         card = self.card("edit", form)
