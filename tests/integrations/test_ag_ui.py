@@ -278,6 +278,12 @@ def test_a_thread_starts_afresh_once_its_run_is_deleted(site):
     assert site.post(said("Again")).texts == ["You said: Again"]
 
 
+def test_a_thread_that_was_erased_says_so(site):
+    site.post(said("Hi"))
+    site.staff.erase(next(site.staff.runs()).requester)
+    assert site.post(said("Again")).error == "This conversation was erased. Please start a new one."
+
+
 @pytest.mark.parametrize("state", ["text", {"saysoCursor": 7}, {"saysoCursor": "../x" * 9000}])
 def test_a_damaged_state_costs_only_the_readers_place(site, state):
     site.post(said("Hi"))

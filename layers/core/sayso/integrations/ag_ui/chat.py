@@ -19,6 +19,7 @@ from sayso.integrations.ag_ui.window import Window
 
 WAITING_NOTE = "This needs approval from our team. The conversation goes on once they decide."
 _TROUBLE = "Something went wrong. Please try again."
+_ERASED = "This conversation was erased. Please start a new one."
 _BODY_BYTES = 64 * 2**20
 _UNBUFFERED = {"cache-control": "no-store", "x-accel-buffering": "no"}
 
@@ -108,5 +109,7 @@ async def _read(request: Request) -> RunAgentInput:
 
 def _for_the_user(error: SaysoError) -> str:
     """Only a fault in what they sent is explained. The rest can name hosts, roles and agents."""
+    if error.code == "erased":  # Trying again would never help.
+        return _ERASED
     is_theirs = isinstance(error, BadRequest | TooLarge) and error.code != "unknown_agent"
     return error.message if is_theirs else _TROUBLE
