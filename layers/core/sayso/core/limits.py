@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from sayso.core.values import CUT_MARK
+from sayso.core import values
 from sayso.errors import TooLarge
 
 REQUEST_BYTES = 5 * 2**20  # Lambda takes 6 MB, and the gateway's envelope needs the rest.
@@ -62,4 +62,4 @@ def cut(text: str, limit: int) -> str:
     if len(data) <= limit:
         return data.decode()
     kept = data[:limit].decode(errors="ignore")
-    return f"{kept}{CUT_MARK}only the first {limit:,} of {len(data):,} bytes are kept]"
+    return f"{kept}{values.CUT_MARK}only the first {limit:,} of {len(data):,} bytes are kept]"
