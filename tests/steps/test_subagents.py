@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import pytest
+from pydantic import SecretStr
 
 from sayso import REQUESTER, Agent, Call, Gate
 from sayso.core.notices import WAKE, Notice
@@ -230,3 +231,17 @@ def test_an_outside_caller_gains_nothing_by_going_through_a_sub_agent(family):
         w.http("POST", "/calls", body, by=ANN)
         w.settle()
     assert (len(paid), refusal(w.decide(waiting(w)[0], by=ANN))) == (3, (403, "own_request"))
+
+
+def test_a_secret_that_a_sub_agent_took_is_masked_in_its_parent(world):
+    def log_in(password: SecretStr) -> str:
+        return "In."
+
+    secret = "correct-horse"
+    lines = [call("porter", message=f"Use {secret}."), call("log_in", password=secret), "In."]
+    lead = Agent("lead", auto=[Agent("porter", auto=[log_in])], stream=True)
+    w = world(lead, *lines, f"I used {secret}.")
+    w.start(f"Log in with {secret}.", id="r")
+    assert w.run["answer"] == "I used **********."
+    for path in ("", "/messages", "/events", "/audit"):
+        assert secret not in str(w.http("GET", f"/runs/r{path}").json)

@@ -327,6 +327,9 @@ class CallEnded(CallEvent):
     usage: Usage | None = None
     """A sub-agent's."""
 
+    secrets: tuple[str, ...] | None = None
+    """Those that a sub-agent's calls took, which its parent may repeat."""
+
     imported: Literal[True] | None = None
     """The call ran elsewhere, and its result came with an imported history."""
 

@@ -248,8 +248,9 @@ class State(Checkpoint):
             case e.CallApproved(by="policy") if call.policy.gated:
                 unasked = (*self.exchange.unasked_tools, call.tool)
                 self.exchange = replace(self.exchange, unasked_tools=unasked)
-            case e.CallEnded(usage=usage) if usage:
+            case e.CallEnded(usage=usage, secrets=secrets) if usage:
                 self.usage += usage
+                self.secrets = union(self.secrets, secrets or ())
 
     def _add_message(self, message: e.MessageReceived) -> None:
         self.inbox.append(message)

@@ -108,4 +108,5 @@ def _ending(engine: Engine, parent: Run, call_id: str, child: State) -> e.CallEn
         result=engine.runs.objects.keep_result(parent.origin, shown),
         code=None if child.ended == "done" else f"sub_agent_{child.ended}",
         usage=child.usage,
+        secrets=tuple(s for s in child.secrets if s not in parent.state.secrets) or None,
     )
