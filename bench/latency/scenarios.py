@@ -100,7 +100,8 @@ def _times(stack: Stack, rounds: int) -> dict[str, float]:
     }
     pages.fill(stack)
     each = {f"GET {target}": typical(page_ms, target) for target in pages.PAGES}
-    return times | {"page_ms": max(each.values())} | each
+    overview = {f"GET {pages.OVERVIEW}": typical(page_ms, pages.OVERVIEW)}
+    return times | {"page_ms": max(each.values())} | each | overview
 
 
 def _start(stack: Stack, message: str, within: timedelta = SOON) -> str:

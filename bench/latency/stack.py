@@ -26,10 +26,12 @@ from sayso.storage import keys
 from sayso.storage.heads import Run
 from sayso.storage.ports import Stored
 from sayso.tools.jobs import Job
+from sayso.web.signin.sessions import start_session
 
 CALLER = "arn:aws:iam::123456789012:user/app"
 SOON, LATER = timedelta(seconds=5), timedelta(minutes=5)
 
+_PERSON = "ann@example.com"
 _RESOURCES = (
     "SAYSO_BUCKET",
     "SAYSO_TOPIC_ARN",
@@ -52,6 +54,7 @@ class Stack:
         self.losing: str | None = None
         """The next notice of this type is lost."""
 
+        self._headers: dict[str, str] = {}
         self._agents = {"shop": agents.shop(self.note)}
         session = botocore.session.get_session()
         session.set_credentials("dummy", "dummy")
@@ -62,6 +65,7 @@ class Stack:
         session.register("before-send", self.aws.answer)  # So nothing leaves the process.
         self._clients = Clients(session)
         self._environ = dict.fromkeys(_RESOURCES, "bench") | {
+            "SAYSO_OPERATOR_EMAILS": _PERSON,
             "SAYSO_PUBLIC_URL": slack_url,
             "SAYSO_SLACK_API_URL": f"{slack_url}/slack/",
             "SAYSO_SLACK_CHANNEL": slack_click.CHANNEL,
@@ -79,8 +83,8 @@ class Stack:
 
     def http(self, method: str, target: str, body: object = None, within: timedelta = SOON) -> Any:
         """Make a request, and let all happen that it sets off within that time."""
-        function = "approve" if target == "/decisions" else "api"
-        event = http_event(method, target, {}, json.dumps(body).encode(), CALLER)
+        function = "approve" if target.startswith(("/decisions", "/inbox")) else "api"
+        event = http_event(method, target, self._headers, json.dumps(body).encode(), CALLER)
         responses = []
 
         def request() -> None:
@@ -91,7 +95,14 @@ class Stack:
         self.times.clear()
         self.play(request, within)
         assert responses[0]["statusCode"] < 300, responses
-        return json.loads(responses[0]["body"])
+        return None if target.startswith("/inbox") else json.loads(responses[0]["body"])
+
+    def sign_in(self) -> None:
+        """Only now is this person an approver, so that no other scenario sends mail."""
+        self._environ["SAYSO_APPROVER_EMAILS"] = _PERSON
+        approve = self.functions["approve"] = self._start("approve")
+        cookie = start_session(approve.deployment, _PERSON)
+        self._headers = {"cookie": f"{cookie.name}={cookie.value}"}
 
     def run(self, id: str) -> Run:
         """As it is stored now, with no request made."""
