@@ -24,7 +24,7 @@ OVERVIEW = "/inbox/overview"
 
 
 def fill(stack: Stack) -> None:
-    """Copies of two real runs, indexed as of the model's reply. Those that wait are the newest."""
+    """Copies of two real runs. Those that wait are the newest."""
     objects = {}
     for message, numbers in (("refund 1", range(WAITING)), ("Hello", range(WAITING, RUNS))):
         id = stack.http("POST", "/runs", {"agent": "shop", "message": message})["id"]
@@ -41,6 +41,7 @@ def fill(stack: Stack) -> None:
             after = origin.model_dump_json(exclude_none=True).encode()
             objects[keys.head(origin.id)] = body.replace(before, after)
             objects |= dict.fromkeys(index.hints(replace(run.state, origin=origin)), b"")
-            objects |= dict.fromkeys(index.marks(origin, run.head.commits[2]), b"")
+            for commit in run.head.commits if number < WAITING else ():
+                objects |= dict.fromkeys(index.marks(origin, commit), b"")
     stack.aws.add(objects)
     stack.play(stack.sign_in)
