@@ -26,14 +26,16 @@ def text_of(message: Message) -> str:
 
 
 def size_of(message: Message) -> int:
-    arguments = sum(len(call["function"]["arguments"]) for call in message.get("tool_calls", ()))
-    return len(text_of(message)) + arguments + size_of_files(message)
+    size = len(text_of(message)) + size_of_files(message)
+    for call in message.get("tool_calls", ()):
+        size += len(call["function"]["arguments"])
+    return size
 
 
 def size_of_files(message: Message) -> int:
     """A guess, in characters. It only has to blame the right message when the model refuses."""
-    content = message.get("content")
-    parts = content if isinstance(content, list) else ()
+    if not isinstance(parts := message.get("content"), list):
+        return 0  # This runs for every message of every request, and few have parts.
     return sum(_size_of_file(part) for part in parts if "text" not in part)
 
 
