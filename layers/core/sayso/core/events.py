@@ -55,6 +55,8 @@ class Decision(Frozen):
     """Set if `result` is only the start of a long one, as in a `Result`."""
 
     standing_for: timedelta | None = None
+    received_at: datetime | None = None
+    """Unlike its commit's time, this is the same at every try to store it."""
 
     @property
     def voter_name(self) -> str:

@@ -39,6 +39,7 @@ def decide(engine: Engine, request: Decide, voter: Voter) -> Decided:
         result=result.text if result else None,
         blob=result.blob if result else None,
         standing_for=timedelta(seconds=request.standing_for) if request.standing_for else None,
+        received_at=engine.clock.now(),
     )
     ballot = decisions.Ballot(decision, request.digest, revision)
 

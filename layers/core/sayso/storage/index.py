@@ -120,8 +120,9 @@ def marks(origin: Origin, commit: e.Commit) -> list[str]:
         if isinstance(event, e.CallAsked):
             found.append(_hint(origin, ASKED, day(commit.at)))
         elif isinstance(event, e.CallDecided):
-            mark = _hint(origin, decided_by(event.decision.by), newest_first(commit.at))
-            found.append(mark._replace(item=event.call_id, serial=commit.id))
+            at = event.decision.received_at or commit.at
+            mark = _hint(origin, decided_by(event.decision.by), newest_first(at))
+            found.append(mark._replace(item=event.call_id, serial=str(at.microsecond)))
     return [mark.key for mark in found]
 
 

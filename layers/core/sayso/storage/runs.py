@@ -116,7 +116,7 @@ class Runs:
                         break
                     if (change := self._change(run, transition, sent)) is None:
                         break
-                    self._prepare(change, handover)
+                    self._prepare(change, handover, sent)
                     sent.append(change)
                     if stored := self.heads.put(change.after):
                         run = stored
@@ -126,7 +126,7 @@ class Runs:
         if change:
             self._observer(change.after.state, change.commit)
         handover.finish(change)
-        self._withdraw_hints(run, [lost for lost in sent if lost is not change])
+        self._withdraw_hints(run, sent, change)
         return Committed(run, change.seq if change else None)
 
     def tries(
@@ -196,11 +196,13 @@ class Runs:
         stored = {commit.id for commit in self.archive.commits(run.head, since=sent[0].seq)}
         return next((change for change in sent if change.commit.id in stored), None)
 
-    def _prepare(self, change: Change, handover: Handover) -> None:
+    def _prepare(self, change: Change, handover: Handover, sent: list[Change]) -> None:
         """The wake-up and the hints must exist before the put, but need not wait for each other."""
         handover.plan(change)
         tasks = [*handover.before_put(change)]
-        tasks += [partial(self.index.write, key) for key in change.new_hints]
+        # A write between the reload and the put would make a retry likelier to lose again.
+        marked = {key for earlier in sent for key in earlier.new_hints if index.is_mark(key)}
+        tasks += [partial(self.index.write, key) for key in change.new_hints if key not in marked]
         self._in_parallel(lambda task: task(), tasks)
 
     def _with_few_hints(self, run: Run) -> Run:
@@ -208,8 +210,10 @@ class Runs:
         is_crowded = len(run.head.hints) > _MOST_HINTS + 2 * len(run.state.turn)
         return self.index.drop_stale(run) if is_crowded else run
 
-    def _withdraw_hints(self, run: Run, lost: list[Change]) -> None:
+    def _withdraw_hints(self, run: Run, sent: list[Change], landed: Change | None = None) -> None:
         """Remove what was written for commits that lost a race, and that no later one can need."""
-        written = {key for change in lost if change.seq < run.state.seq for key in change.new_hints}
+        lost = (change for change in sent if change is not landed and change.seq < run.state.seq)
+        written = {key for change in lost for key in change.new_hints}
+        needed = {*run.head.hints, *(landed.after.head.hints if landed else ())}
         with suppress(Unavailable):  # The sweep finds them.
-            self.index.remove(sorted(filter(index.names_a_call, written - set(run.head.hints))))
+            self.index.remove(sorted(filter(index.names_a_call, written - needed)))
