@@ -14,6 +14,9 @@ from sayso.core.values import Origin, fingerprint
 GRACE = timedelta(seconds=5)
 """How long a lease outlives its work's timeout, so that the holder can still record the outcome."""
 
+LONGEST_INVOCATION = timedelta(minutes=16)
+"""No function runs for this long, so whatever began earlier has ended."""
+
 
 class Lease(NamedTuple):
     seq: int

@@ -17,7 +17,7 @@ from sayso.core.values import Failure
 MAX_REMINDERS = 10
 
 _MODEL_LAPSED = Failure(code=WORKER_DIED, message="The function that asks the model died.")
-_TOOL_LAPSED = Failure(code=WORKER_DIED, message="The tool's process died or stopped answering.")
+TOOL_LAPSED = Failure(code=WORKER_DIED, message="The tool's process died or stopped answering.")
 _NO_REPORT = Failure(code="tool_timeout", message="No result was reported by the deadline.")
 _EXPIRED = Failure(code="expired", message="Expired: nobody approved it in time.")
 _TOO_FEW = Failure(code="expired", message="Expired: too few approved it in time.")
@@ -49,7 +49,7 @@ def _timers(run: State, timing: Timing) -> Iterator[_Timer]:
         yield _Timer(run.lease.until, partial(turns.miss, run, _MODEL_LAPSED, timing))
     for call in run.turn:
         if call.status == "running" and (lease := call.lease):
-            why = _NO_REPORT if lease.is_detached else _TOOL_LAPSED
+            why = _NO_REPORT if lease.is_detached else TOOL_LAPSED
             yield _Timer(lease.until, partial(attempts.interrupt, run, call.id, lease.seq, why))
         elif call.awaits_person and call.request:
             yield from _waiting_timers(run, call, call.request)

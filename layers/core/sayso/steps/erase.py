@@ -14,6 +14,7 @@ from itertools import islice
 from sayso.core import events as e
 from sayso.core import inputs
 from sayso.core.checkpoint import Checkpoint
+from sayso.core.lease import LONGEST_INVOCATION
 from sayso.core.state import State
 from sayso.core.values import Origin, union
 from sayso.errors import Conflict, NotFound, Unreadable
@@ -79,7 +80,7 @@ def remove_remains(engine: Engine, run: Run) -> None:
         engine.in_parallel(engine.store.delete, [key for key in stored if not key.startswith(own)])
     if engine.versions:
         engine.versions.forget(keys.head(run_id))
-    last_write = run.state.now + manage.LONGEST_INVOCATION
+    last_write = run.state.now + LONGEST_INVOCATION
     if engine.clock.now() < last_write:  # A function that was at work may yet store something.
         engine.runs.arm(run_id, last_write)
 

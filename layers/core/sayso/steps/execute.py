@@ -11,7 +11,8 @@ from sayso.core import lease
 from sayso.core.calls import attempts, checks
 from sayso.core.calls.state import CallState
 from sayso.core.lease import Lease, Token
-from sayso.core.state import WORKER_DIED, State, Transition
+from sayso.core.state import State, Transition
+from sayso.core.timers import TOOL_LAPSED
 from sayso.core.values import MASK, Failure, Result
 from sayso.errors import Unavailable
 from sayso.steps import files
@@ -129,7 +130,7 @@ def _conclusion(
 
 def _loss(engine: Engine, call: CallState, held: Lease) -> Failure:
     if engine.clock.now() < held.work_deadline - lease.GRACE / 10:
-        return Failure(code=WORKER_DIED, message="The tool's process died or stopped answering.")
+        return TOOL_LAPSED
     seconds = (call.policy.timeout or engine.timing.tool_timeout).total_seconds()
     message = f"The tool did not finish within {seconds:g} seconds."
     return Failure(code="tool_timeout", message=message)

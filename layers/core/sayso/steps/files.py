@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from sayso.core import limits
 from sayso.core.conversation.files import check_together, describe, id_of
+from sayso.core.lease import LONGEST_INVOCATION
 from sayso.core.values import Attachment, Origin, Result
 from sayso.errors import BadRequest, NotFound, SaysoError, Unavailable
 from sayso.steps.engine import Engine
@@ -19,7 +20,6 @@ from sayso.tools.jobs import JobFile, ReturnedFile
 if TYPE_CHECKING:
     from sayso.schema import FileView, NewFile, Upload
 
-_AFTER_ANY_REQUEST = timedelta(minutes=16)
 
 Checked = tuple[Attachment, bytes]
 
@@ -38,7 +38,7 @@ def keep(engine: Engine, origin: Origin, checked: Sequence[Checked]) -> tuple[At
     if not checked:
         return ()
     # If the run never comes to exist, or is deleted or erased meanwhile, this removes the files.
-    engine.runs.arm(origin.id, engine.clock.now() + _AFTER_ANY_REQUEST)
+    engine.runs.arm(origin.id, engine.clock.now() + LONGEST_INVOCATION)
     return tuple(engine.in_parallel(lambda file: files.keep(engine.store, origin, *file), checked))
 
 

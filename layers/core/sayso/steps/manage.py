@@ -11,6 +11,7 @@ from sayso.core.calls import checks
 from sayso.core.calls.state import CallState
 from sayso.core.conversation import turns
 from sayso.core.events import MessageReceived
+from sayso.core.lease import LONGEST_INVOCATION
 from sayso.core.state import State
 from sayso.core.values import Origin, fingerprint, union
 from sayso.errors import Conflict, NotFound, Unreadable
@@ -21,7 +22,6 @@ from sayso.storage import index, keys
 from sayso.storage.blobs import keys_under, listed_under, put_once
 from sayso.storage.heads import Run
 
-LONGEST_INVOCATION = timedelta(minutes=16)
 _TIME_TO_RECHECK = timedelta(seconds=10)
 
 

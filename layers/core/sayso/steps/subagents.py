@@ -8,7 +8,7 @@ from sayso.core.calls import attempts, requests
 from sayso.core.calls.state import CallState
 from sayso.core.checkpoint import Checkpoint
 from sayso.core.conversation.transcript import as_text
-from sayso.core.lease import Lease
+from sayso.core.lease import LONGEST_INVOCATION, Lease
 from sayso.core.masking import mask
 from sayso.core.state import State
 from sayso.core.values import Origin, Parent, fingerprint
@@ -48,7 +48,7 @@ def delegate(engine: Engine, run: Run, call: CallState, held: Lease) -> None:
         return start.begin(engine, head, str(call.arguments.value["message"]), by)
 
     # This function may stall past the child's first wake-up, create the run, and then die.
-    engine.runs.arm(origin.id, engine.clock.now() + manage.LONGEST_INVOCATION)
+    engine.runs.arm(origin.id, engine.clock.now() + LONGEST_INVOCATION)
     start.create_once(
         engine, origin.model_copy(update={"parent": parent, "thread": above.thread}), create
     )

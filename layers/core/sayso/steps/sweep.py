@@ -12,11 +12,12 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 
 from sayso.core.calls import checks
+from sayso.core.lease import LONGEST_INVOCATION
 from sayso.errors import NotFound, Unreadable
 from sayso.steps.engine import Engine
 from sayso.steps.indexing import index_run
 from sayso.steps.manage import delete_if_ended
-from sayso.steps.tidy import SETTLED, tidy
+from sayso.steps.tidy import tidy
 from sayso.storage import index, keys
 from sayso.storage.index import Hint
 from sayso.storage.indexer import Progress
@@ -97,7 +98,7 @@ def _clear_out(retention: timedelta | None, walker: _Walker, progress: Progress)
     if not progress.is_built:
         return progress
     if progress.tidy_after is None and (began is None or _day_of(now) > _day_of(began)):
-        since = began and _day_of(began) - SETTLED
+        since = began and _day_of(began) - LONGEST_INVOCATION
         fresh = {"tidy_after": "", "tidy_began": now, "tidy_since": since}
         progress = progress.model_copy(update=fresh)
 
@@ -115,7 +116,7 @@ def _clear_out(retention: timedelta | None, walker: _Walker, progress: Progress)
 
 def _day_of(time: datetime) -> datetime:
     """When the last day began whose eve no function can still be writing marks for."""
-    return datetime.combine((time - SETTLED).astimezone(UTC), datetime.min.time(), UTC)
+    return datetime.combine((time - LONGEST_INVOCATION).astimezone(UTC), datetime.min.time(), UTC)
 
 
 def _started_before(key: str, time: datetime) -> bool:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import partial
 
+from sayso.core.lease import LONGEST_INVOCATION
 from sayso.core.state import State
 from sayso.errors import NotFound, Unreadable
 from sayso.steps.engine import Engine
@@ -13,9 +14,6 @@ from sayso.steps.indexing import index_run
 from sayso.storage import index, keys
 from sayso.storage.index import Hint
 from sayso.storage.ports import Listed
-
-SETTLED = timedelta(minutes=16)
-"""No function runs for this long, so an older hint is not waiting for its commit."""
 
 _LIVES = {keys.SIGN_IN: timedelta(days=1), keys.UPLOADS: timedelta(hours=1)}
 _OF_A_STATUS = (index.OPEN, "failed", "cancelled")
@@ -26,7 +24,8 @@ def tidy(engine: Engine, page: Sequence[Listed], checked_until: datetime | None)
     """A hint that lasts as long as its run is skipped if an earlier tidying has checked it."""
     books, expired, hints = [], [], defaultdict[str, list[Hint]](list)
     for key, modified in page:
-        if modified + SETTLED > engine.clock.now():
+        # A younger hint may still be waiting for its commit.
+        if modified + LONGEST_INVOCATION > engine.clock.now():
             continue
         is_new = checked_until is None or modified >= checked_until
         if key.startswith(keys.LEDGER):
@@ -68,7 +67,7 @@ def _orphans(engine: Engine, hints: list[Hint]) -> list[Hint]:
 def _may_yet_be_needed(hint: Hint, run: State, now: datetime) -> bool:
     """A commit that finds its hint already there relies on it, so such a one has to stay."""
     if hint.folder in (index.ACTIVE, index.ASKED):
-        return hint.place >= index.day(now - SETTLED)
+        return hint.place >= index.day(now - LONGEST_INVOCATION)
     if hint.folder == index.WAITING:
         return int(hint.serial) >= run.seq
     if hint.folder in _OF_A_STATUS:

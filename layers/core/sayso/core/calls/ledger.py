@@ -1,7 +1,7 @@
 """What is counted across runs: one small book for each key, with entries named by call."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from typing import Literal, Self
 
@@ -9,9 +9,8 @@ from pydantic import Field
 
 from sayso.core.calls.policy import Grant
 from sayso.core.calls.state import CallState
+from sayso.core.lease import LONGEST_INVOCATION
 from sayso.core.values import Frozen, Origin
-
-_LONGEST_CHECK = timedelta(minutes=16)  # No function runs for longer.
 
 
 class Entry(Frozen):
@@ -71,7 +70,7 @@ class Book(Frozen):
         """An empty entry stays for a while, so that a slow check cannot reserve after this."""
         if name in self.entries and self.entries[name].is_released:
             return self
-        empty = Entry(amount=Decimal(0), until=now + _LONGEST_CHECK, is_released=True)
+        empty = Entry(amount=Decimal(0), until=now + LONGEST_INVOCATION, is_released=True)
         return self.model_copy(update={"entries": self.entries | {name: empty}})
 
     def with_standing(self, standing: Standing) -> Self:
