@@ -135,8 +135,8 @@ class Agent:
         """How a tool's calls are ordered among those of their turn."""
         if tool_name not in self._gates:
             return "auto" if tool_name in self.tools else "in_turn"
-        asking = [gate for gate in self._gates[tool_name] if not gate.deny or gate.independent]
-        return "independent" if asking and all(g.independent for g in asking) else "in_turn"
+        deciding = [gate for gate in self._gates[tool_name] if not gate.deny or gate.independent]
+        return "independent" if deciding and all(g.independent for g in deciding) else "in_turn"
 
     def _add_gate(self, gate: Gate) -> None:
         for tool in self._add_tools(gate.tool):

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from sayso.agent import functions, versions
 from sayso.agent.gate import REQUESTER, Gate, Limit
-from sayso.agent.standing import terms
+from sayso.agent.standing import gate_digest
 from sayso.core.calls.policy import DECISIONS, STANDING, TOTALS, Grant, Offer, Policy, Rule, Total
 from sayso.core.identity import APP, Identity, Person
 from sayso.core.values import MASK, Arguments, fingerprint
@@ -55,7 +55,7 @@ class Review:
         totals = {id(g): self._total(g.over, facts) for g in self.gates if g.over}
         matching = [g for g in self._applicable if _is_over(totals.get(id(g)), facts)]
         denying = [g for g in matching if g.deny and not _is_unread(totals.get(id(g)))]
-        in_force = matching or self._asking or self.gates
+        in_force = matching or self._not_denying or self.gates
         rules = {self._rule(gate, facts) for gate in matching}
         if self.tool.runner == "person" and not rules:  # Policy can approve, but it cannot answer.
             rules = {self._fallback(facts) or Rule()}
@@ -98,14 +98,14 @@ class Review:
         return [gate for gate in self.gates if gate.when is None or self._holds(gate.when)]
 
     @cached_property
-    def _asking(self) -> list[Gate]:
+    def _not_denying(self) -> list[Gate]:
         return [gate for gate in self.gates if not gate.deny]
 
     @cached_property
     def _relevant(self) -> list[Gate]:
         """The gates whose approvers may be asked. That is all of them if none is sure to match."""
         is_certain = any(not gate.over for gate in self._applicable)
-        return self._applicable if is_certain else self._asking
+        return self._applicable if is_certain else self._not_denying
 
     def _holds(self, when: Function) -> bool:
         """A `when` that raises, or forgets to return, makes its gate apply."""
@@ -119,7 +119,9 @@ class Review:
     def _options(self, in_force: Sequence[Gate]) -> dict[str, Any]:
         allows = [gate.allow for gate in in_force if gate.allow is not None]
         timeouts = _timeouts(in_force) or _timeouts(self.gates)
-        is_idempotent = bool(self._asking) and all(gate.idempotent for gate in self._asking)
+        is_idempotent = bool(self._not_denying) and all(
+            gate.idempotent for gate in self._not_denying
+        )
         return {
             "allow": tuple(c for c in DECISIONS if all(c in a for a in allows)) if allows else None,
             "expires": min(gate.expires for gate in in_force),
@@ -151,7 +153,7 @@ class Review:
 
     def _fallback(self, facts: Facts | None) -> Rule | None:
         """If every gate names its approvers, the tool is theirs alone to allow."""
-        rules = [self._rule(gate, facts) for gate in self._asking]
+        rules = [self._rule(gate, facts) for gate in self._not_denying]
         if not rules or any(rule.audience == "deployment" for rule in rules):
             return None
         if not (named := [rule for rule in rules if rule.audience == "named"]):
@@ -201,9 +203,11 @@ class Review:
         shown = self._shown(scope)
         if shown == MASK or MASK in (scope or ""):  # Approvers could not see what it covers.
             return None
-        digest = terms(self.agent, self.tool, self.gates, gate)
+        digest = gate_digest(self.agent, self.tool, self.gates, gate)
         key = STANDING + fingerprint(digest, scope, self.call.requester)
-        return Offer(key=key, terms=digest, scope=shown, up_to=standing.up_to, times=standing.times)
+        return Offer(
+            key=key, gate_digest=digest, scope=shown, up_to=standing.up_to, times=standing.times
+        )
 
     def _scope(self, by: Function | None) -> str | None:
         if by is None:

@@ -12,7 +12,7 @@ from sayso.core.values import fingerprint
 from sayso.tools.tool import Tool
 
 
-def terms(agent: str, tool: Tool, gates: Sequence[Gate], gate: Gate) -> str:
+def gate_digest(agent: str, tool: Tool, gates: Sequence[Gate], gate: Gate) -> str:
     """A digest of the tool, and of all that decides which of its calls the gate's offer covers."""
     place = next(n for n, each in enumerate(gates) if each is gate)
     functions = (gate.when, gate.standing and gate.standing.by)
@@ -25,7 +25,11 @@ def has_ended(
     """As far as can be told without a call, which an approvers function would need."""
     grant = standing.grant
     offering = (gate for gate in gates if gate.standing)
-    same = (g for g in offering if terms(standing.agent, tool, gates, g) == grant.offer.terms)
+    same = (
+        g
+        for g in offering
+        if gate_digest(standing.agent, tool, gates, g) == grant.offer.gate_digest
+    )
     if (gate := next(same, None)) is None:
         return True
     if not isinstance(gate.approvers, Sequence | None):

@@ -95,8 +95,8 @@ def policy_of(
     )
     provider = origin.thread.channel if origin.thread else APP
     policy = agent.review(tool, arguments, call, provider).policy(facts)
-    may_pass = policy.gated and not policy.rules
-    allowance = _allowance(agent, origin, tool, facts) if may_pass else None
+    matches_no_gate = policy.gated and not policy.rules
+    allowance = _allowance(agent, origin, tool, facts) if matches_no_gate else None
     added = {
         "max_unasked": agent.max_unasked,
         "allowance": allowance,

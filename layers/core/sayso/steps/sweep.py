@@ -115,7 +115,7 @@ def _clear_out(retention: timedelta | None, walker: _Walker, progress: Progress)
 
 
 def _day_of(time: datetime) -> datetime:
-    """When the last day began whose eve no function can still be writing marks for."""
+    """The latest midnight before which no function can still be writing."""
     return datetime.combine((time - LONGEST_INVOCATION).astimezone(UTC), datetime.min.time(), UTC)
 
 

@@ -1,4 +1,4 @@
-"""Settled history, kept out of the run's own object so that a step costs the same at any length."""
+"""Finished turns, kept out of the run's own object so that a step costs the same at any length."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -107,7 +107,7 @@ class Archive:
         return call
 
     def compact(self, head: Head, state: State, size: int) -> Head:
-        """Move settled turns out of a head that has grown. Call it only between turns."""
+        """Move finished turns out of a head that has grown. Call it only between turns."""
         is_new_exchange = state.exchange.steps == 0
         if size < (_ARCHIVE_BETWEEN_EXCHANGES if is_new_exchange else _ARCHIVE_WITHIN_EXCHANGE):
             return head

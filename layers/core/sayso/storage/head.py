@@ -15,7 +15,7 @@ FORMAT = 2
 
 
 class Segment(Frozen):
-    """Names an immutable object that holds a stretch of settled history."""
+    """Names an immutable object that holds a stretch of finished turns."""
 
     format: int = FORMAT
     hash: str

@@ -30,7 +30,7 @@ _FIRST_PAUSE = timedelta(milliseconds=10)
 _LONGEST_PAUSE = timedelta(milliseconds=500)
 _LONGEST_OWN_PAUSE = timedelta(seconds=2)  # Longer, so that writes with a caller waiting go first.
 _PATIENCE = timedelta(seconds=20)  # API Gateway gives up after 30.
-_PAUSE_BETWEEN_LOOKS = timedelta(milliseconds=25)
+_PAUSE_BETWEEN_POLLS = timedelta(milliseconds=25)
 _MOST_HINTS = 16
 
 logger = logging.getLogger(__name__)
@@ -84,7 +84,7 @@ class Runs:
         """A notice can overtake its commit. Its `seq` then says what to wait for."""
         give_up_at = self.clock.now() + EARLY_NOTICE_WAIT
         while (run := self.load(run_id)).state.seq < (seq or 0) and self.clock.now() < give_up_at:
-            self.clock.sleep(_PAUSE_BETWEEN_LOOKS)
+            self.clock.sleep(_PAUSE_BETWEEN_POLLS)
         return run
 
     def accept(self, run: Run, transition: Transition) -> Committed:

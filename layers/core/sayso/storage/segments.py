@@ -1,4 +1,4 @@
-"""The immutable objects that hold settled history, and how they merge.
+"""The immutable objects that hold finished turns, and how they merge.
 
 A segment is three lines of JSON: the list of all earlier segments, its messages as the model saw
 them, and its commits. Each reader parses only the line that it needs.

@@ -21,9 +21,9 @@ class Offer(Frozen):
     """The standing approval that a gate offers for calls like this one."""
 
     key: str
-    """In the ledger. It stands for the terms, the value of the gate's `by`, and the requester."""
+    """In the ledger. A digest of `gate_digest`, the value of the gate's `by` and the requester."""
 
-    terms: str = ""
+    gate_digest: str = ""
     """A digest of the gate and its tool."""
 
     scope: str | None = None
