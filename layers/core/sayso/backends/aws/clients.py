@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
-from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
 
 import botocore.session
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
-from botocore.loaders import Loader
 
 from sayso.core import limits
 from sayso.errors import Unavailable
@@ -35,18 +33,10 @@ _CONFIG = Config(
 _SIGNS_URLS = Config(signature_version="s3v4", s3={"addressing_style": "virtual"})
 
 
-class _QuickLoader(Loader):
-    """botocore's own opens the folder of each of 400 services, twice, in every cold start."""
-
-    def list_available_services(self, type_name: str) -> list[str]:  # noqa: ARG002
-        return [folder.name for folder in Path(self.BUILTIN_DATA_PATH).iterdir()]
-
-
 class Clients:
     def __init__(self, session: Any = None) -> None:
         # These are boto3's own clients. Importing boto3 would add only its transfer manager.
         session = session or botocore.session.get_session()
-        session.register_component("data_loader", _QuickLoader())
         session.register("before-sign.s3.PutObject", _send_at_once)
         session.register("before-send.lambda.Invoke", _close_afterwards)
         self._client = cache(partial(_client, session))
