@@ -9,12 +9,12 @@ from moto import mock_aws
 
 from sayso import Agent, Call, Gate, Pending
 from sayso.core import inputs
+from sayso.core.values import blob_name
 from sayso.errors import Conflict, NotFound, Unreadable
 from sayso.models.scripted import scripted_transport
 from sayso.script import call
 from sayso.steps.restore import restore
 from sayso.storage import keys
-from sayso.storage.blobs import name_of
 from sayso.testing.stack import SteppedStack
 from tests.support.emulated_aws import move_to_s3
 from tests.support.files import png
@@ -146,7 +146,7 @@ def test_a_sub_agent_that_only_the_lost_versions_knew_of_is_cancelled(tmp_path):
 @pytest.mark.parametrize("is_removed", [False, True])
 def test_an_object_of_the_history_comes_back_and_the_run_loses_nothing(tmp_path, is_removed):
     shop = Shop(tmp_path, call("note", text="a" * 5000), call("pay", cents=50))
-    key = keys.data(shop.handlers.engine.runs.load("r").origin) + name_of(b"a" * 5000)
+    key = keys.data(shop.handlers.engine.runs.load("r").origin) + blob_name(b"a" * 5000)
     if is_removed:
         boto3.client("s3").delete_object(Bucket="sayso", Key=key)
     else:

@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from sayso import Agent, Call, Gate, Pending
+from sayso.errors import Unavailable
 from sayso.script import call
 from sayso.tools.jobs import Report
 from tests.support.desk import refusal, then_done, vote
@@ -50,6 +51,21 @@ def test_a_job_reports_once_and_the_run_goes_on(job):
     assert refusal(report(w, result="Other.")) == (409, "already_reported")
     w.settle()
     assert (w.requests[1].results, "late_result" in events(w)) == (['{"rows": 3}'], False)
+
+
+def test_a_large_result_that_could_not_be_stored_apart_can_be_reported_again(job, monkeypatch):
+    def refuse(*_):
+        raise Unavailable("store_error", "Down.")
+
+    w, large = job(), "é" * 5000
+    vote(w)
+    with monkeypatch.context() as outage:
+        outage.setattr("sayso.storage.blobs.put_once", refuse)
+        assert report(w, result=large).status == 200
+    assert report(w, result=large).status == 200
+    assert refusal(report(w, result=large + "!")) == (409, "already_reported")
+    w.settle()
+    assert (w.requests[1].results, "late_result" in events(w)) == ([large], False)
 
 
 def test_a_result_can_arrive_before_the_tool_returns(job):

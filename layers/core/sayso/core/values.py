@@ -70,6 +70,10 @@ def fingerprint(*parts: JsonValue) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def blob_name(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:32]
+
+
 def union(known: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
     """Keeps the order, so what was known stays a prefix."""
     return tuple(dict.fromkeys([*known, *more]))
@@ -149,6 +153,10 @@ class Result(Frozen):
 
     blob: str | None = None
     files: Sparse[tuple[Attachment, ...]] = ()
+
+    def as_reference(self) -> "Result":
+        """Equal for equal results, whether or not their text was stored apart."""
+        return Result(text="", blob=self.blob or blob_name(self.text.encode()), files=self.files)
 
 
 class Parent(Frozen):

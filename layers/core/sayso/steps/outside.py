@@ -91,10 +91,10 @@ def report(engine: Engine, request: ReportResult) -> tuple[Run, CallState]:
     ending = execute.ending(engine, run, call, held, _as_report(request))
 
     def finish(state: State) -> None:
-        earlier = state.calls.get(call.id, call).reports.get(held.seq)
-        if earlier is None:
+        latest = state.calls.get(call.id, call)
+        if held.seq not in latest.reports:
             attempts.finish(state, ending)
-        elif earlier != (ending.outcome, ending.result):
+        elif not latest.has_recorded(ending):
             raise Conflict(
                 "already_reported", "Another result was already reported, and it stands."
             )

@@ -7,12 +7,11 @@ from functools import partial
 from sayso.core import restoration
 from sayso.core.conversation.files import id_of
 from sayso.core.events import Commit
-from sayso.core.values import Frozen, Origin
+from sayso.core.values import Frozen, Origin, blob_name
 from sayso.errors import Conflict, NotFound, Unreadable, no_such_run
 from sayso.steps import manage, subagents
 from sayso.steps.engine import Engine
 from sayso.storage import keys
-from sayso.storage.blobs import name_of
 from sayso.storage.heads import Run
 from sayso.storage.ports import Stored, Versions
 
@@ -81,7 +80,7 @@ def _mend_objects(engine: Engine, versions: Versions, origin: Origin) -> int:
 
 
 def _keys_for(origin: Origin, body: bytes) -> tuple[str, str]:
-    return keys.data(origin) + name_of(body), keys.file(origin, id_of(body))
+    return keys.data(origin) + blob_name(body), keys.file(origin, id_of(body))
 
 
 def _go_back(engine: Engine, run: Run, later_writes: int, by: str) -> Run:

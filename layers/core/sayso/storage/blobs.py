@@ -1,12 +1,11 @@
 """Immutable objects named by their content: written before the run refers to them, cached after."""
 
-import hashlib
 from collections.abc import Callable, Iterator
 from threading import Lock
 
 from cachetools import LRUCache
 
-from sayso.core.values import Origin, Result
+from sayso.core.values import Origin, Result, blob_name
 from sayso.errors import Unavailable, Unreadable
 from sayso.storage import keys
 from sayso.storage.ports import Listed, Store, Stored
@@ -26,7 +25,7 @@ class Objects:
         self._lock = Lock()
 
     def write(self, origin: Origin, body: bytes) -> str:
-        name = name_of(body)
+        name = blob_name(body)
         put_once(self._store, keys.data(origin) + name, body)
         self._remember(keys.data(origin) + name, body)
         return name
@@ -39,7 +38,7 @@ class Objects:
             stored = self._store.get(key)
             if stored is None:
                 self._on_missing(origin)
-            if stored is None or name_of(stored.body) != name:
+            if stored is None or blob_name(stored.body) != name:
                 raise Unreadable("damaged_run", f"The object {key} is missing or damaged.")
             self._remember(key, body := stored.body)
         return body
@@ -81,7 +80,3 @@ def listed_under(store: Store, prefix: str) -> Iterator[Listed]:
         if len(page) < _PAGE:
             return
         after = page[-1].key
-
-
-def name_of(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()[:32]

@@ -84,7 +84,7 @@ def defer(run: State, call_id: str, attempt: int, error: Failure, timing: Timing
 def finish(run: State, ending: e.CallEnded) -> None:
     """Record an attempt's result. It settles the call only if nothing else has moved it."""
     call = run.calls.get(ending.call_id)
-    if call and call.reports.get(ending.attempt) == (ending.outcome, ending.result):
+    if call and call.has_recorded(ending):
         return
     if call and not call.has_ended and lease.is_held(call.lease, ending.attempt):
         end(run, ending)

@@ -138,6 +138,13 @@ class CallState:
             request.policy, *parties, request.escalations, (), (), request.may_have_run
         )
 
+    def has_recorded(self, ending: e.CallEnded) -> bool:
+        """Whether its attempt has already reported just this."""
+        if ending.attempt not in self.reports:
+            return False
+        outcome, result = self.reports[ending.attempt]
+        return (outcome, result.as_reference()) == (ending.outcome, ending.result.as_reference())
+
     def is_void(self, vote: Vote) -> bool:
         """Whether a yes has stopped counting without ever having started the call."""
         if vote.decision.choice not in _YES or vote in self.spent_votes:
