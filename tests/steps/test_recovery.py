@@ -35,6 +35,20 @@ def test_a_run_finishes_though_the_bus_delivers_only_what_wake_ups_publish(waiti
     assert (waiting.run["status"], waiting.call["result"]) == ("done", "Paid 5.")
 
 
+def test_a_first_write_that_outlives_its_wake_up_and_its_writer_strands_nothing(world):
+    def land_late_and_die(put):
+        w.skip(timedelta(seconds=10))
+        put()
+        raise Killed
+
+    w = world(Agent("a"), "Done.")
+    intercept_puts(w, land_late_and_die, times=1)
+    with pytest.raises(Killed):
+        w.start(id="new")
+    w.skip(MINUTE)
+    assert w.http("GET", "/runs/new").json["status"] == "done"
+
+
 def test_a_write_that_outlives_its_wake_up_and_its_writer_strands_nothing(waiting):
     def land_late_and_die(put):
         waiting.skip(MINUTE)

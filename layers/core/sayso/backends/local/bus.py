@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from sayso.backends.local.database import Database
@@ -12,6 +12,7 @@ from sayso.storage.ports import Clock
 _SECONDS_HIDDEN = 5
 _SECONDS_APART = 0.5
 _MOST_TRIES = 10
+_SECOND_LOOK = timedelta(seconds=30)  # Longer than a write is tried.
 
 
 class WakeUp(NamedTuple):
@@ -33,13 +34,20 @@ class LocalBus:
                 subscriber(notice)
 
     def publish_at(self, notice: Notice, time: datetime) -> None:
+        self._arm(notice.run_id, time)
+        # A new run's wake-up can fire before its first put. The table has no column for the `seq`
+        # that would make `wake` look again, so that second look is armed here.
+        if notice.seq is not None:
+            self._arm(notice.run_id, time + _SECOND_LOOK)
+
+    def _arm(self, run_id: str, time: datetime) -> None:
         """A run's wake-ups for the same moment merge, but never into one that has fired.
 
         A fired one is about to be removed, and would take the new one with it. The two can have
         the same time if the clock was set back.
         """
         due = math.ceil(time.timestamp() / _SECONDS_APART) * _SECONDS_APART
-        while not self._add(WakeUp(notice.run_id, due)):
+        while not self._add(WakeUp(run_id, due)):
             due += _SECONDS_APART
 
     def take_due(self, limit: int, run_id: str | None = None) -> list[WakeUp]:
