@@ -50,7 +50,8 @@ def check_released(world, views):
     if not calls:
         return
     least = sum(p.starts[0].arguments["cents"] for p in _payouts(world, "clerk", 0) if p.counts())
-    most = sum(_largest(call) for call in calls if _may_count(call, views.get(call.tag)))
+    lost = {notice.call_id for notice in world.record.notices if notice.status == "unknown"}
+    most = sum(_largest(call) for call in calls if _may_count(call, views.get(call.tag), lost))
     total = _shown_total(world)
     require(least <= total, "G1", f"{least} was paid out, and the total is {total}")
     require(total <= most, "LEDGER", f"at most {most} was paid out, and the total is {total}")
@@ -66,8 +67,10 @@ def _payouts(world, agent, scope):
     ]
 
 
-def _may_count(call, view):
+def _may_count(call, view, lost):
+    """A late result can settle an `unknown` call before any message shows it."""
     was_lost = any(sight.status == "unknown" for sight in call.sights)
+    was_lost |= any(start.call and start.call.id in lost for start in call.starts)
     if view and view.status in ("rejected", "expired", "cancelled"):
         return False
     return was_lost or len(call.starts) > 1 or any(not start.has_failed for start in call.starts)
