@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from sayso.cli import call_view, output, run_view
 from sayso.cli.typist import Typist
 from sayso.client import Client
+from sayso.client.patience import poll_pause
 from sayso.core.calls.policy import Choice
 from sayso.errors import Forbidden, NotFound
 from sayso.schema import CallView, RunView
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from sayso.cli.workspace import Workspace
 
 
-_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
 _TYPING_POLL_SECONDS = 0.1
 
 
@@ -167,8 +167,7 @@ class Target:
                 self.local.stack.wait_until_idle()  # Approvers are still being told.
                 if run_view.is_at_rest(family := self._poll(run_id, typist)):
                     return family
-            waited = time.monotonic() - began
-            time.sleep(min(max(waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
+            time.sleep(poll_pause(time.monotonic() - began))
 
     def _poll(self, run_id: str, typist: Typist | None) -> list[RunView]:
         if typist:

@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 from sayso.client.connection import Connection
 from sayso.client.files import attach, history
-from sayso.client.patience import Patience
+from sayso.client.patience import Patience, poll_pause
 from sayso.client.transport import HttpTransport
 from sayso.core import limits
 from sayso.core.calls.policy import Choice
@@ -42,8 +42,6 @@ if TYPE_CHECKING:
     import boto3
 
     from sayso.client.guard import Guard, Options
-
-_SHORTEST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 1.0
 
 
 class Client(Connection):
@@ -134,7 +132,7 @@ class Client(Connection):
             if run.is_at_rest:
                 return
             patience.check()
-            time.sleep(min(max(patience.waited / 4, _SHORTEST_POLL_SECONDS), _LONGEST_POLL_SECONDS))
+            time.sleep(poll_pause(patience.waited))
 
     def decide(
         self,

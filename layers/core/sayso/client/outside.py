@@ -8,6 +8,7 @@ from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any
 
+from sayso.client.patience import poll_pause
 from sayso.core import limits
 from sayso.core.calls.lifecycle import MOVES
 from sayso.core.conversation.transcript import as_text
@@ -19,7 +20,7 @@ from sayso.tools.tool import Pending
 if TYPE_CHECKING:
     from sayso.client.client import Client
 
-_SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.02, 5.0
+_LONGEST_PAUSE_SECONDS = 5.0
 
 logger = logging.getLogger(__name__)
 
@@ -164,7 +165,7 @@ def pauses(timeout: float | None) -> Iterator[float | None]:
     """How long to sleep before each further look, and then None when the time is up."""
     began, limit = time.monotonic(), inf if timeout is None else timeout
     while (waited := time.monotonic() - began) < limit:
-        yield min(max(waited / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS, limit - waited)
+        yield min(poll_pause(waited, _LONGEST_PAUSE_SECONDS), limit - waited)
     yield None
 
 

@@ -6,6 +6,11 @@ import time
 from sayso.schema import LONGEST_HOLD_SECONDS
 
 
+def poll_pause(waited: float, longest: float = 1.0) -> float:
+    """Seconds until the next poll: a quick answer is seen soon, and a long wait asks seldom."""
+    return min(max(waited / 4, 0.02), longest)
+
+
 class Patience:
     def __init__(self, run_id: str, timeout: float | None) -> None:
         self._run_id = run_id
